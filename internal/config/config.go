@@ -1,0 +1,134 @@
+// Package config reads the server's settings from environment variables.
+//
+// Each setting is a field of [Config]: its tags give the variable, the default
+// and the sentence that docs/configuration.md shows.
+package config
+
+import (
+	"net/netip"
+	"time"
+)
+
+// Config holds every setting. An empty variable counts as unset.
+type Config struct {
+	Server    `section:"Server"`
+	Storage   `section:"Storage"`
+	Sandboxes `section:"Sandboxes"`
+	Models    `section:"Models and the broker"`
+	Accounts  `section:"Accounts"`
+	Mail      `section:"Mail"`
+	Webhooks  `section:"Webhooks"`
+	Credits   `section:"Credits"`
+	Support   `section:"Support reports"`
+	Retention `section:"Retention"`
+}
+
+// Server is how the server listens and reports.
+type Server struct {
+	Host                string         `env:"HOST" default:"127.0.0.1" doc:"The address to listen on."`
+	Port                int            `env:"PORT" default:"4000" doc:"The port to listen on. 0 picks a free one."`
+	PublicURL           string         `env:"PUBLIC_URL" kind:"url" doc:"The base of links in mail and redirects; by default, the listening address. With https, cookies are secure and HSTS is sent."`
+	LogLevel            string         `env:"LOG_LEVEL" default:"info" oneof:"debug,info,warn,error" doc:"At debug, every request is logged."`
+	LogFormat           string         `env:"LOG_FORMAT" default:"text" oneof:"text,json" doc:"The format of the log on stderr."`
+	RateLimitPerMinute  int            `env:"RATE_LIMIT_PER_MINUTE" default:"6000" doc:"Requests a minute for each valid key, and otherwise for each address. 0 is off; the limits on sign-in routes stay."`
+	TrustedProxies      []netip.Prefix `env:"TRUSTED_PROXIES" doc:"CIDRs of the proxies whose X-Forwarded-For is believed."`
+	CORSOrigins         []string       `env:"API_CORS_ORIGINS" doc:"Origins whose pages may call the API with a bearer key, or *."`
+	MetricsHost         string         `env:"METRICS_HOST" default:"127.0.0.1" doc:"The address of the metrics listener."`
+	MetricsPort         int            `env:"METRICS_PORT" doc:"The port that serves Prometheus metrics at /metrics, without authentication. Unset or 0 is off."`
+	OTLPEndpoint        string         `env:"OTEL_EXPORTER_OTLP_ENDPOINT" kind:"url" doc:"The OpenTelemetry collector that receives traces over HTTP."`
+	ConversationsAppURL string         `env:"CONVERSATIONS_APP_URL" doc:"The catalog's address of the conversations app."`
+	TeamAppURL          string         `env:"TEAM_APP_URL" doc:"The catalog's address of the team app."`
+	ProductName         string         `env:"PRODUCT_NAME" default:"Fountain" doc:"The name used in mail and on pages."`
+}
+
+// Storage is where the server keeps its state.
+type Storage struct {
+	DataDir     string `env:"FOUNTAIN_DATA_DIR" doc:"Holds the SQLite database, the master key and sandboxes' disks. By default, fountain in the XDG data directory."`
+	RuntimeDir  string `env:"FOUNTAIN_RUNTIME_DIR" doc:"Where agents are installed. By default, runtimes in the data directory."`
+	DatabaseURL string `env:"DATABASE_URL" doc:"A PostgreSQL URL. Unset, the server uses SQLite."`
+	PoolSize    int    `env:"POOL_SIZE" default:"10" doc:"Connections to the database."`
+	MasterKey   string `env:"MASTER_SECRETS_KEY" doc:"32 bytes in base64url, which wrap every tenant's key. Unset, the first start writes master.key in the data directory."`
+}
+
+// Sandboxes bounds the machines that agents run on.
+type Sandboxes struct {
+	SandboxProvider      string         `env:"SANDBOX_PROVIDER" default:"local" oneof:"local" doc:"Where sandboxes run."`
+	SandboxMemoryMB      int            `env:"SANDBOX_MEMORY_MB" default:"4096" doc:"The most memory that one sandbox may use."`
+	SandboxCPUs          float64        `env:"SANDBOX_CPUS" default:"2" doc:"The most cores that one sandbox may use."`
+	SandboxDiskGB        int            `env:"SANDBOX_DISK_GB" default:"20" doc:"The most that one sandbox may write to its disk."`
+	SandboxIdleTimeout   time.Duration  `env:"SANDBOX_IDLE_TIMEOUT_MINUTES" default:"60" unit:"1m" doc:"Suspends a sandbox after this long with no turn. Takes fractions; 0 is off."`
+	SandboxMaxLifetime   time.Duration  `env:"SANDBOX_MAX_LIFETIME_HOURS" default:"0" unit:"1h" doc:"Ends a continuous run after this long. Takes fractions; 0 is off."`
+	SandboxCapFloor      int            `env:"SANDBOX_CAP_FLOOR" default:"2" doc:"With credits on, the fewest awake sandboxes that an account is allowed."`
+	SandboxCapCeiling    int            `env:"SANDBOX_CAP_CEILING" doc:"The most awake sandboxes of one account. By default 20 with credits on, and otherwise what the machine's memory allows."`
+	SandboxFleetCeiling  int            `env:"SANDBOX_FLEET_CEILING" doc:"The most awake sandboxes on the server. By default, what the machine's memory allows."`
+	SandboxAllowPrivate  []netip.Prefix `env:"SANDBOX_ALLOW_PRIVATE" doc:"CIDRs of loopback or private addresses that sandboxes may reach."`
+	ConversationMaxDepth int            `env:"CONVERSATION_MAX_DEPTH" default:"5" doc:"How deep agents may start agents. 0 forbids it."`
+	LogOutputBudgetMB    float64        `env:"LOG_OUTPUT_BUDGET_MB" default:"50" doc:"A turn that prints more than this is stopped and fails. 0 is off."`
+}
+
+// Models is how model vendors are reached.
+type Models struct {
+	BrokerEnabled      bool          `env:"BROKER_ENABLED" default:"true" doc:"Keeps bound credentials out of sandboxes, which hold placeholders."`
+	BrokerLogRetention time.Duration `env:"BROKER_LOG_RETENTION_HOURS" default:"168" unit:"1h" doc:"How long the egress log is kept."`
+	AnthropicBaseURL   string        `env:"ANTHROPIC_BASE_URL" kind:"url" doc:"Stands in for https://api.anthropic.com."`
+	OpenAIBaseURL      string        `env:"OPENAI_BASE_URL" kind:"url" doc:"Stands in for https://api.openai.com/v1."`
+	GeminiBaseURL      string        `env:"GEMINI_BASE_URL" kind:"url" doc:"Stands in for https://generativelanguage.googleapis.com."`
+	AvatarModel        string        `env:"AVATAR_MODEL" default:"gpt-image-2.6-flare" doc:"The OpenAI model that draws avatars."`
+}
+
+// Accounts is who may sign up and sign in.
+type Accounts struct {
+	RegistrationEnabled bool     `env:"REGISTRATION_ENABLED" default:"false" doc:"Lets anyone make an account, and so run code on this server."`
+	RegistrationDomains []string `env:"REGISTRATION_ALLOWED_EMAIL_DOMAINS" doc:"Restricts registration to these domains."`
+	GitHubClientID      string   `env:"GITHUB_OAUTH_CLIENT_ID" doc:"With its secret, turns on sign-in with GitHub."`
+	GitHubClientSecret  string   `env:"GITHUB_OAUTH_CLIENT_SECRET" doc:"The secret of that OAuth app."`
+	GitHubURL           string   `env:"GITHUB_URL" default:"https://github.com" kind:"url" doc:"GitHub's site, for GitHub Enterprise Server."`
+	GitHubAPIURL        string   `env:"GITHUB_API_URL" default:"https://api.github.com" kind:"url" doc:"GitHub's API."`
+	OAuthClients        string   `env:"OAUTH_CLIENTS" doc:"Apps that may ask users for a key: a JSON list of objects with id, name and redirect_uris."`
+}
+
+// Mail is how mail is sent. With neither a host nor a key, none is.
+type Mail struct {
+	EmailFrom     string `env:"EMAIL_FROM" doc:"The sender. Required when mail is on."`
+	SMTPHost      string `env:"SMTP_HOST" doc:"Sends mail through this SMTP server."`
+	SMTPPort      int    `env:"SMTP_PORT" default:"587" doc:"Its port. 465 uses TLS from the first byte."`
+	SMTPTLS       string `env:"SMTP_TLS" default:"always" oneof:"always,if_available,never" doc:"When to use STARTTLS."`
+	SMTPUsername  string `env:"SMTP_USERNAME" doc:"Its user name."`
+	SMTPPassword  string `env:"SMTP_PASSWORD" doc:"Its password."`
+	ResendAPIKey  string `env:"RESEND_API_KEY" doc:"Sends mail through Resend instead."`
+	ResendBaseURL string `env:"RESEND_BASE_URL" default:"https://api.resend.com" kind:"url" doc:"Resend's API."`
+}
+
+// Webhooks is where tenants may have events sent.
+type Webhooks struct {
+	WebhooksEnabled     bool           `env:"WEBHOOKS_ENABLED" default:"true" doc:"Lets accounts register webhook endpoints."`
+	WebhookAllowHTTP    bool           `env:"WEBHOOK_ALLOW_HTTP" default:"false" doc:"Allows endpoints without TLS."`
+	WebhookAllowPrivate []netip.Prefix `env:"WEBHOOK_ALLOW_PRIVATE" doc:"CIDRs of loopback or private addresses that endpoints may have."`
+}
+
+// Credits is what tenants pay.
+type Credits struct {
+	CreditsEnabled      bool          `env:"CREDITS_ENABLED" default:"false" doc:"Charges accounts for the time that turns run."`
+	CreditOpeningCents  int           `env:"CREDIT_OPENING_CENTS" default:"500" doc:"The grant to a newly verified account."`
+	CreditOpeningLife   time.Duration `env:"CREDIT_OPENING_DAYS" default:"14" unit:"24h" doc:"How long that grant lasts. 0 is for ever."`
+	CreditTurnHourCents int           `env:"CREDIT_TURN_HOUR_CENTS" default:"25" doc:"The price of an hour of turns."`
+	CreditPacksCents    []int         `env:"CREDIT_PACKS_CENTS" default:"1000,2500,10000" doc:"The amounts that can be bought."`
+	SandboxReserveCents int           `env:"SANDBOX_RESERVE_CENTS" default:"200" doc:"The balance that earns one more awake sandbox."`
+	StripeSecretKey     string        `env:"STRIPE_SECRET_KEY" doc:"Turns on Stripe Checkout."`
+	StripeWebhookSecret string        `env:"STRIPE_WEBHOOK_SECRET" doc:"Verifies Stripe's events. Required with the key."`
+	StripeBaseURL       string        `env:"STRIPE_BASE_URL" default:"https://api.stripe.com" kind:"url" doc:"Stripe's API."`
+}
+
+// Support is where problem reports are forwarded.
+type Support struct {
+	SupportEmail       string `env:"SUPPORT_EMAIL" doc:"Mails each report here."`
+	SupportGitHubRepo  string `env:"SUPPORT_GITHUB_REPO" doc:"Opens an issue for each report in this owner/repo."`
+	SupportGitHubToken string `env:"SUPPORT_GITHUB_TOKEN" doc:"A token that may write issues there."`
+}
+
+// Retention is how long records are kept. Zero keeps them for ever.
+type Retention struct {
+	AuditRetention       time.Duration `env:"AUDIT_RETENTION_DAYS" default:"365" unit:"24h" doc:"How long the audit trail is kept. 0 is for ever."`
+	UnverifiedPruneAfter time.Duration `env:"UNVERIFIED_PRUNE_AFTER_DAYS" default:"30" unit:"24h" doc:"Deletes accounts that are still unverified after this long. 0 is off."`
+	SecretExpiryNotice   time.Duration `env:"SECRET_EXPIRY_NOTICE_DAYS" default:"7" unit:"24h" doc:"Mails the owner this long before a vault secret expires. 0 is off."`
+}
