@@ -11,7 +11,6 @@ require (
 	github.com/riverqueue/river/riverdriver/riversqlite v0.51.2
 	github.com/tidwall/gjson v1.21.2
 	github.com/tidwall/sjson v1.2.12
-	github.com/tidwall/gjson v1.20.0
 	modernc.org/sqlite v1.63.0
 )
 
