@@ -1,0 +1,51 @@
+package client
+
+import (
+	"context"
+	"net/http"
+	"time"
+)
+
+// The statuses of a turn. A pending one is stored but has not started.
+const (
+	TurnPending     = "pending"
+	TurnRunning     = "running"
+	TurnCompleted   = "completed"
+	TurnFailed      = "failed"
+	TurnInterrupted = "interrupted"
+)
+
+// Turn is one prompt and the agent's work on it.
+type Turn struct {
+	ID         string     `json:"id"`
+	TurnNumber int64      `json:"turn_number"`
+	Prompt     string     `json:"prompt"`
+	Status     string     `json:"status" enum:"pending,running,completed,failed,interrupted"`
+	Origin     string     `json:"origin" enum:"user,autonomous"`
+	Reply      *string    `json:"reply" doc:"The agent's text, once the turn has ended."`
+	Failure    *string    `json:"failure" doc:"Why the turn failed."`
+	ExitCode   *int64     `json:"exit_code"`
+	ImageCount int64      `json:"image_count"`
+	Usage      *Usage     `json:"usage"`
+	StartedAt  *time.Time `json:"started_at"`
+	EndedAt    *time.Time `json:"ended_at"`
+	InsertedAt time.Time  `json:"inserted_at"`
+}
+
+// Usage is the tokens that the runtime reported for a turn.
+type Usage struct {
+	Input      int64  `json:"input"`
+	Output     int64  `json:"output"`
+	CacheRead  *int64 `json:"cache_read,omitempty"`
+	CacheWrite *int64 `json:"cache_write,omitempty"`
+}
+
+// Turns lists the turns of a conversation that have started, in order.
+func (c *Client) Turns(ctx context.Context, id string) ([]Turn, error) {
+	return data[[]Turn](ctx, c, http.MethodGet, apiPath("conversations", id, "turns"), nil)
+}
+
+// Turn reads one turn, whether it has started or not.
+func (c *Client) Turn(ctx context.Context, id, turnID string) (Turn, error) {
+	return data[Turn](ctx, c, http.MethodGet, apiPath("conversations", id, "turns", turnID), nil)
+}
