@@ -1,0 +1,33 @@
+package runtimes
+
+var gemini = &Runtime{
+	Name:               "gemini",
+	Models:             googleModels,
+	OneTurnAtATime:     true,
+	InputIncludesCache: true,
+	credentials:        map[string][]Credential{Google: {geminiKey}},
+	configDir:          ".gemini",
+	instructions:       "GEMINI.md",
+	installed:          true,
+	launch:             launchGemini,
+}
+
+func launchGemini(setup Setup) Launch {
+	const dir = mountRoot + "/gemini"
+	settings, approval := dir+"/open.json", "--approval-mode=yolo"
+	if setup.restricted() {
+		// An admin policy outranks the built-in rules that let reads and harmless commands through.
+		settings, approval = dir+"/ask.json", "--admin-policy="+dir+"/ask.toml"
+	}
+	return Launch{
+		Argv: []string{nodeBinary, dir + "/node_modules/@google/gemini-cli/bundle/gemini.js", "--acp", approval},
+		Env: map[string]string{
+			"GEMINI_MODEL":                    setup.modelID(),
+			"GEMINI_CLI_SYSTEM_SETTINGS_PATH": settings,
+			// In a folder that it does not trust it drops MCP servers without a word.
+			"GEMINI_CLI_TRUST_WORKSPACE": "true",
+			// Relaunching itself with a larger heap costs about a second.
+			"GEMINI_CLI_NO_RELAUNCH": "true",
+		},
+	}
+}
