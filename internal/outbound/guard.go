@@ -25,14 +25,13 @@ func (r *Refusal) Error() string {
 type guard struct {
 	options Options
 	public  func() *ssrf.Guardian
-	lookup  func(ctx context.Context, network, host string) ([]netip.Addr, error)
 }
 
 // azureHost serves Azure's instance configuration from what looks like a public address.
 var azureHost = netip.MustParsePrefix("168.63.129.16/32")
 
 func newGuard(options Options) *guard {
-	return &guard{options: options, lookup: net.DefaultResolver.LookupNetIP, public: sync.OnceValue(func() *ssrf.Guardian {
+	return &guard{options: options, public: sync.OnceValue(func() *ssrf.Guardian {
 		// A connection to our own public address would come from inside the firewall.
 		denied4, denied6 := []netip.Prefix{azureHost}, []netip.Prefix{}
 		own, _ := net.InterfaceAddrs()
@@ -65,7 +64,7 @@ func (g *guard) checkName(ctx context.Context, host string) error {
 	if g.options.Unguarded {
 		return nil
 	}
-	addrs, err := g.lookup(ctx, "ip", host)
+	addrs, err := g.options.Lookup(ctx, "ip", host)
 	if err != nil && !IsPublicName(host) {
 		return &Refusal{Destination: host, Setting: g.options.Setting}
 	}

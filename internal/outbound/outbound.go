@@ -31,6 +31,8 @@ type Options struct {
 	// Proxy and Roots default to the environment's.
 	Proxy *httpproxy.Config
 	Roots *x509.CertPool
+	// Lookup, if set, resolves the names that go to a proxy.
+	Lookup func(ctx context.Context, network, host string) ([]netip.Addr, error)
 }
 
 // Client dials TCP and sends HTTP requests. It follows no redirects.
@@ -49,6 +51,9 @@ const connectTimeout = 15 * time.Second
 func New(options Options) *Client {
 	if options.Proxy == nil {
 		options.Proxy = httpproxy.FromEnvironment()
+	}
+	if options.Lookup == nil {
+		options.Lookup = net.DefaultResolver.LookupNetIP
 	}
 	c := &Client{guard: newGuard(options), proxyFor: options.Proxy.ProxyFunc(), roots: options.Roots}
 	c.dialer = &net.Dialer{Timeout: connectTimeout, Control: func(_, address string, _ syscall.RawConn) error {

@@ -34,7 +34,7 @@ func TestGuardKnowsPublicAddresses(t *testing.T) {
 
 func TestNamesThatAProxyWouldResolve(t *testing.T) {
 	g := newGuard(Options{})
-	g.lookup = func(_ context.Context, _, host string) ([]netip.Addr, error) {
+	g.options.Lookup = func(_ context.Context, _, host string) ([]netip.Addr, error) {
 		if host == "wiki.example.com" {
 			return []netip.Addr{netip.MustParseAddr("10.0.0.1")}, nil
 		}
