@@ -20,6 +20,13 @@ type Me struct {
 	ConversationID      *string    `json:"conversation_id" doc:"Set for a sandbox's token."`
 }
 
+// Onboarding says whether an account has been through its first steps.
+type Onboarding struct {
+	State       string     `json:"state"`
+	Completed   bool       `json:"completed"`
+	CompletedAt *time.Time `json:"completed_at"`
+}
+
 // APIKey describes a key. The key itself is shown only at creation.
 type APIKey struct {
 	ID         string     `json:"id"`
