@@ -1,0 +1,89 @@
+// Package api is Fountain's HTTP surface: routes, authentication, errors and
+// streams. It holds no business rules.
+//
+// Every route goes through [register], which makes it declare who may call it
+// and puts it in the OpenAPI document.
+package api
+
+import (
+	"context"
+	"log/slog"
+	"net/http"
+	"strings"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"fountain/internal/account"
+	"fountain/internal/agent"
+	"fountain/internal/config"
+	"fountain/internal/environment"
+	"fountain/internal/store"
+	"fountain/internal/vault"
+)
+
+// Services is what the routes call.
+type Services struct {
+	Config  config.Config
+	Version string
+	Log     *slog.Logger
+	Store   *store.Store
+
+	Vendors      account.Vendors
+	Accounts     *account.Service
+	Agents       *agent.Service
+	Environments *environment.Service
+	Vaults       *vault.Service
+}
+
+// API serves every route.
+type API struct {
+	Services
+	mux     *http.ServeMux
+	huma    huma.API
+	limiter limiter
+
+	closing      context.Context
+	closeStreams context.CancelFunc
+}
+
+// New registers the routes.
+func New(services Services) *API {
+	a := &API{Services: services, mux: http.NewServeMux()}
+	a.closing, a.closeStreams = context.WithCancel(context.Background())
+	a.huma = huma.NewAPI(humaConfig(a.Version), adapter{a})
+	a.mux.HandleFunc("/", a.unrouted)
+
+	a.metaRoutes()
+	a.keyRoutes()
+	a.credentialRoutes()
+	a.agentRoutes()
+	a.environmentRoutes()
+	a.vaultRoutes()
+	return a
+}
+
+func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	header := w.Header()
+	header["X-Content-Type-Options"] = []string{"nosniff"}
+	if strings.HasPrefix(a.Config.PublicURL, "https://") {
+		header.Set("Strict-Transport-Security", "max-age=31536000")
+	}
+	if answered := a.allowOrigin(w, r); !answered {
+		a.mux.ServeHTTP(w, r)
+	}
+}
+
+// OpenAPI returns the document that /api/openapi.json serves.
+func (a *API) OpenAPI() *huma.OpenAPI { return a.huma.OpenAPI() }
+
+// CloseStreams ends every event stream, so that a shutdown need not wait for
+// them. Clients reconnect from their cursors.
+func (a *API) CloseStreams() { a.closeStreams() }
+
+type sandboxKey struct{}
+
+// InsideSandbox marks the requests of a connection that comes out of a sandbox.
+// Only that sandbox's tokens are accepted on it.
+func InsideSandbox(ctx context.Context, sandboxID string) context.Context {
+	return context.WithValue(ctx, sandboxKey{}, sandboxID)
+}

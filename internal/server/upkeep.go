@@ -1,0 +1,51 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/riverqueue/river"
+
+	"fountain/internal/api"
+)
+
+// upkeepJob runs every chore that keeps the database tidy.
+type upkeepJob struct{}
+
+func (upkeepJob) Kind() string { return "upkeep" }
+
+// InsertOpts allows one try, since the next hour's job is the retry.
+func (upkeepJob) InsertOpts() river.InsertOpts { return river.InsertOpts{MaxAttempts: 1} }
+
+// upkeepSchedule runs soon after a start, but not during it, and then hourly.
+type upkeepSchedule struct{ first time.Time }
+
+func (s upkeepSchedule) Next(now time.Time) time.Time {
+	if now.Before(s.first) {
+		return s.first
+	}
+	return now.Add(time.Hour)
+}
+
+func (s *Server) wireUpkeep(*api.Services) {
+	s.chores["dead keys"] = s.Accounts.Prune
+
+	river.AddWorker(s.workers, river.WorkFunc(func(ctx context.Context, _ *river.Job[upkeepJob]) error { return s.Upkeep(ctx) }))
+	s.periodic = append(s.periodic, river.NewPeriodicJob(upkeepSchedule{time.Now().Add(time.Minute)},
+		func() (river.JobArgs, *river.InsertOpts) { return upkeepJob{}, nil }, nil))
+}
+
+// Upkeep does the hourly chores now. One that fails does not stop the others.
+func (s *Server) Upkeep(ctx context.Context) error {
+	var problems []error
+	for _, name := range slices.Sorted(maps.Keys(s.chores)) {
+		if err := s.chores[name](ctx); err != nil {
+			problems = append(problems, fmt.Errorf("%s: %w", name, err))
+		}
+	}
+	return errors.Join(problems...)
+}

@@ -1,0 +1,27 @@
+package server
+
+import (
+	"context"
+
+	"fountain/internal/account"
+	"fountain/internal/agent"
+	"fountain/internal/api"
+	"fountain/internal/environment"
+	"fountain/internal/vault"
+)
+
+// wire builds the domain services and joins their hooks. A part that has
+// something to close calls s.onStop, and one that has jobs adds to s.workers.
+func (s *Server) wire(_ context.Context) (api.Services, error) {
+	cfg := s.cfg
+	services := api.Services{
+		Config: cfg, Version: s.options.Version, Log: s.log, Store: s.Store,
+		Vendors:      account.Vendors{Anthropic: cfg.AnthropicBaseURL, OpenAI: cfg.OpenAIBaseURL, Gemini: cfg.GeminiBaseURL},
+		Accounts:     s.Accounts,
+		Agents:       agent.New([]string{cfg.SandboxProvider}),
+		Environments: environment.New(s.Keyring),
+		Vaults:       vault.New(s.Keyring),
+	}
+	s.wireUpkeep(&services)
+	return services, nil
+}
