@@ -1,0 +1,17 @@
+//go:build !linux
+
+package local
+
+import (
+	"errors"
+
+	"fountain/internal/sandbox"
+)
+
+// Provider cannot be made outside Linux.
+type Provider struct{ sandbox.Provider }
+
+// New always fails outside Linux.
+func New(Config) (*Provider, error) {
+	return nil, errors.New("the built-in sandbox needs Linux: run the server in a Linux virtual machine, or point FOUNTAIN_BASE_URL at one that runs elsewhere")
+}
