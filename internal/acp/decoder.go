@@ -41,9 +41,21 @@ type Carry struct {
 	Tools    []Tool `json:"tools,omitempty"`
 }
 
-// Take returns the messages decoded since it was last called.
+// Take returns the messages decoded since it was last called. A run of plain
+// output is one message, however many lines it has.
 func (d *Decoder) Take() []Message {
-	messages := d.decoded
+	messages := d.decoded[:0]
+	for rest := d.decoded; len(rest) > 0; {
+		message, run := rest[0], 1
+		if _, isPlain := plainStreams[message.Kind]; isPlain {
+			var text strings.Builder
+			for run = 0; run < len(rest) && rest[run].Kind == message.Kind; run++ {
+				text.WriteString(rest[run].Data)
+			}
+			message.Data = text.String()
+		}
+		messages, rest = append(messages, message), rest[run:]
+	}
 	d.decoded = nil
 	return messages
 }

@@ -2,6 +2,20 @@
 
 package db
 
+type Adapter struct {
+	ConversationID string
+	UserID         string
+	ProcessID      string
+	Position       int64
+	State          []byte
+}
+
+type AdapterLinePart struct {
+	ConversationID string
+	Position       int64
+	Part           []byte
+}
+
 type Agent struct {
 	ID                   string
 	UserID               string
@@ -46,6 +60,46 @@ type AuditEvent struct {
 	InsertedAt   Time
 }
 
+type Conversation struct {
+	ID                    string
+	UserID                string
+	AgentID               *string
+	EnvironmentID         *string
+	VaultID               *string
+	SandboxID             string
+	SandboxMode           string
+	Status                string
+	Runtime               string
+	Title                 *string
+	Source                string
+	ChannelID             *string
+	ApiAccess             bool
+	PermissionPolicy      *string
+	InheritedPolicies     string
+	NetworkEnvironmentIds string
+	OverridesEnvironment  bool
+	ParentID              *string
+	RootID                string
+	Lineage               string
+	RuntimeSessionID      *string
+	SessionSandboxID      *string
+	OauthRefused          bool
+	TurnCount             int64
+	RunningTurnID         *string
+	InputTokens           int64
+	OutputTokens          int64
+	LastActiveAt          Time
+	LastReadAt            Time
+	InsertedAt            Time
+	UpdatedAt             Time
+}
+
+type ConversationSecret struct {
+	ConversationID string
+	UserID         string
+	Secrets        []byte
+}
+
 type DeletedOpenEnvironment struct {
 	ID     string
 	UserID string
@@ -60,11 +114,56 @@ type Environment struct {
 	UpdatedAt  Time
 }
 
+type Event struct {
+	ID             int64
+	UserID         string
+	ConversationID string
+	TurnID         string
+	Stream         string
+	Stage          string
+	State          string
+	DurationMs     *int64
+	InsertedAt     Time
+	Data           string
+}
+
 type InferenceCredential struct {
 	UserID    string
 	Provider  string
 	Sealed    []byte
 	UpdatedAt Time
+}
+
+type PermissionRequest struct {
+	ConversationID string
+	ID             string
+	UserID         string
+	TurnID         string
+	RpcID          string
+	Options        string
+	Resolved       bool
+	OptionID       *string
+	ExpiresAt      Time
+}
+
+type Sandbox struct {
+	ID                    string
+	UserID                string
+	Name                  string
+	Provider              string
+	Mode                  string
+	Status                string
+	Runtime               string
+	AgentID               *string
+	EnvironmentID         *string
+	VaultID               *string
+	NetworkEnvironmentIds string
+	CleanupDue            bool
+	UnreachableAt         Time
+	LastResumedAt         Time
+	LastActiveAt          Time
+	InsertedAt            Time
+	UpdatedAt             Time
 }
 
 type Secret struct {
@@ -82,6 +181,35 @@ type Secret struct {
 type TenantKey struct {
 	UserID  string
 	Wrapped []byte
+}
+
+type Turn struct {
+	ID               string
+	UserID           string
+	ConversationID   string
+	TurnNumber       *int64
+	Status           string
+	Origin           string
+	ImageCount       int64
+	ExitCode         *int64
+	InputTokens      *int64
+	OutputTokens     *int64
+	CacheReadTokens  *int64
+	CacheWriteTokens *int64
+	AfterEventID     int64
+	StartedAt        Time
+	EndedAt          Time
+	InsertedAt       Time
+	Failure          *string
+	Prompt           string
+	Reply            *string
+}
+
+type TurnImage struct {
+	TurnID    string
+	Position  int64
+	MediaType string
+	Data      []byte
 }
 
 type User struct {

@@ -1,0 +1,55 @@
+-- name: InsertSandbox :one
+INSERT INTO sandboxes (id, user_id, name, provider, mode, status, runtime, agent_id, environment_id, vault_id,
+    network_environment_ids, last_active_at, inserted_at, updated_at)
+VALUES (@id, @user_id, @name, @provider, @mode, 'pending', @runtime, @agent_id, @environment_id, @vault_id,
+    @network_environment_ids, @last_active_at, @last_active_at, @last_active_at)
+RETURNING *;
+
+-- name: GetSandbox :one
+SELECT * FROM sandboxes WHERE user_id = @user_id AND id = @id;
+
+-- name: ListSandboxes :many
+SELECT * FROM sandboxes
+WHERE user_id = @user_id AND status IN (SELECT value FROM json_each(CAST(@statuses AS TEXT)))
+ORDER BY inserted_at DESC;
+
+-- name: SaveSandboxState :exec
+UPDATE sandboxes
+SET status = @status, cleanup_due = @cleanup_due, unreachable_at = @unreachable_at,
+    last_resumed_at = @last_resumed_at, last_active_at = @last_active_at, updated_at = @updated_at
+WHERE user_id = @user_id AND id = @id;
+
+-- name: TouchSandbox :exec
+UPDATE sandboxes SET last_active_at = @last_active_at WHERE user_id = @user_id AND id = @id;
+
+-- name: FindHomeSandbox :one
+SELECT * FROM sandboxes
+WHERE user_id = @user_id AND agent_id = @agent_id AND mode = 'persistent' AND status NOT IN ('terminated', 'failed')
+    AND coalesce(environment_id, '') = CAST(@environment_id AS TEXT) AND coalesce(vault_id, '') = CAST(@vault_id AS TEXT)
+    AND network_environment_ids = @network_environment_ids;
+
+-- name: ListLiveSandboxesBuiltOn :many
+SELECT * FROM sandboxes
+WHERE user_id = @user_id AND status NOT IN ('terminated', 'failed')
+    AND (agent_id = CAST(@source_id AS TEXT) OR environment_id = CAST(@source_id AS TEXT) OR vault_id = CAST(@source_id AS TEXT));
+
+-- name: CountAwakeSandboxes :one
+SELECT count(*) FROM sandboxes WHERE user_id = @user_id AND status IN ('pending', 'starting', 'ready');
+
+-- name: CountAwakeFleet :one
+SELECT count(*) FROM sandboxes WHERE status IN ('pending', 'starting', 'ready');
+
+-- name: ListSandboxesNeedingOwners :many
+SELECT id, user_id FROM sandboxes WHERE status IN ('pending', 'starting', 'ready')
+UNION ALL
+SELECT id, user_id FROM sandboxes WHERE cleanup_due;
+
+-- name: GetSandboxByName :one
+SELECT * FROM sandboxes WHERE name = @name;
+
+-- name: SandboxIsBusy :one
+SELECT EXISTS (
+    SELECT 1 FROM conversations c
+    WHERE c.sandbox_id = @sandbox_id AND c.user_id = @user_id AND c.status IN ('pending', 'running')
+        AND (c.running_turn_id IS NOT NULL OR EXISTS (SELECT 1 FROM turns t WHERE t.conversation_id = c.id AND t.turn_number IS NULL))
+);
