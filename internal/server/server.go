@@ -17,6 +17,7 @@ import (
 	"fountain/internal/api"
 	"fountain/internal/config"
 	"fountain/internal/datadir"
+	"fountain/internal/outbound"
 )
 
 // shutdownTimeout bounds a graceful stop. Whatever it cuts short is taken up at the next start.
@@ -43,7 +44,7 @@ type Server struct {
 	cfg       config.Config
 	options   Options
 	log       *slog.Logger
-	sandboxes *sandboxListener // connections to the API from inside sandboxes
+	sandboxes *outbound.Listener // connections to the API from inside sandboxes
 	failed    chan error
 
 	workers  *river.Workers
@@ -57,7 +58,7 @@ type Server struct {
 func Start(ctx context.Context, cfg config.Config, options Options) (*Server, error) {
 	s := &Server{
 		cfg: cfg, options: options, log: options.Log, failed: make(chan error, 1),
-		sandboxes: newSandboxListener(), workers: river.NewWorkers(), queues: map[string]int{},
+		sandboxes: outbound.NewListener(), workers: river.NewWorkers(), queues: map[string]int{},
 		chores: map[string]func(context.Context) error{},
 	}
 	if err := s.start(ctx); err != nil {
