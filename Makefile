@@ -1,0 +1,42 @@
+# Development tools are fetched on first use, into the user's cache directory.
+TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/fountain-dev/bin
+export PATH := $(TOOLS):$(PATH)
+
+.PHONY: build test quick lint generate generated unit e2e services postgres
+.NOTPARALLEL:
+
+build: ## one static binary, in bin/
+	CGO_ENABLED=0 go build -trimpath -ldflags=-s -o bin/fountain ./cmd/fountain
+
+test: lint generated unit e2e ## everything that CI checks
+
+quick: services ## the package tests, without the race detector
+	go test ./client/... ./internal/...
+
+lint:
+	scripts/tools golangci-lint
+	@files=$$(gofmt -l .); test -z "$$files" || { echo "Run gofmt on: $$files"; exit 1; }
+	go vet ./...
+	$(TOOLS)/golangci-lint run --allow-parallel-runners ./...
+
+generate:
+	scripts/tools sqlc
+	$(TOOLS)/sqlc generate
+	go test ./internal/config -run DocsAreCurrent -update
+
+generated: ## fails if `make generate` would change the queries; a package test checks the docs
+	scripts/tools sqlc
+	$(TOOLS)/sqlc diff
+
+unit: services
+	go test -race -timeout 30m ./client/... ./internal/...
+
+e2e: services ## installs Node and the real agents on first use
+	go test -count=1 -timeout 30m ./e2e/...
+
+services: postgres
+	scripts/tools stripe-mock
+
+postgres:
+	scripts/tools postgres
+	scripts/postgres

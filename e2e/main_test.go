@@ -1,0 +1,159 @@
+//go:build linux
+
+package e2e
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"syscall"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"fountain/internal/runtimes"
+)
+
+// The test binary runs three times over: to prepare, as the namespaces' first
+// process, and to test. These variables pass between the three.
+const (
+	stageVariable    = "FOUNTAIN_E2E_STAGE"
+	binaryVariable   = "FOUNTAIN_E2E_BINARY"
+	runtimesVariable = "FOUNTAIN_RUNTIME_DIR"
+)
+
+const systemPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+// binary is the build under test, and runtimeDir holds the installed agents.
+var binary, runtimeDir = os.Getenv(binaryVariable), os.Getenv(runtimesVariable)
+
+func TestMain(m *testing.M) {
+	var status int
+	var err error
+	switch os.Getenv(stageVariable) {
+	case "test":
+		status = m.Run()
+	case "init":
+		status, err = runAsInit()
+	default:
+		status, err = prepare()
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "e2e:", err)
+		status = 1
+	}
+	os.Exit(status)
+}
+
+// prepare does all that needs the network, then enters the namespaces.
+func prepare() (status int, err error) {
+	scratch, err := os.MkdirTemp("", "fountain-e2e-")
+	if err != nil {
+		return 0, err
+	}
+	defer os.RemoveAll(scratch)
+	if err := os.Chmod(scratch, 0o755); err != nil { // some tests run as another user
+		return 0, err
+	}
+	built := filepath.Join(scratch, "fountain")
+	build := exec.Command("go", "build", "-o", built, "fountain/cmd/fountain")
+	build.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if output, err := build.CombinedOutput(); err != nil {
+		return 0, fmt.Errorf("build: %w\n%s", err, output)
+	}
+	installed, err := installAgents()
+	if err != nil {
+		return 0, err
+	}
+
+	cmd := again()
+	cmd.Env = []string{
+		stageVariable + "=init", binaryVariable + "=" + built, runtimesVariable + "=" + installed,
+		"PATH=" + systemPath, "HOME=" + scratch, "TMPDIR=" + scratch,
+		"FOUNTAIN_TEST_DATABASE_URL=" + os.Getenv("FOUNTAIN_TEST_DATABASE_URL"),
+	}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWNET | unix.CLONE_NEWPID | unix.CLONE_NEWNS, Pdeathsig: unix.SIGKILL}
+	if attr := cmd.SysProcAttr; os.Geteuid() != 0 {
+		attr.Cloneflags |= unix.CLONE_NEWUSER
+		attr.UidMappings = []syscall.SysProcIDMap{{ContainerID: os.Geteuid(), HostID: os.Geteuid(), Size: 1}}
+		attr.GidMappings = []syscall.SysProcIDMap{{ContainerID: os.Getegid(), HostID: os.Getegid(), Size: 1}}
+		attr.AmbientCaps = []uintptr{unix.CAP_NET_ADMIN, unix.CAP_SYS_ADMIN}
+	}
+	runtime.LockOSThread() // Pdeathsig follows the thread
+	if err := cmd.Run(); cmd.ProcessState == nil {
+		return 0, fmt.Errorf("enter new namespaces: %w", err)
+	}
+	return cmd.ProcessState.ExitCode(), nil
+}
+
+func installAgents() (dir string, err error) {
+	if dir = runtimeDir; dir == "" {
+		cache, err := os.UserCacheDir()
+		if err != nil {
+			return "", err
+		}
+		dir = filepath.Join(cache, "fountain-dev", "runtimes")
+	}
+	installer := runtimes.NewInstaller(dir)
+	for _, name := range runtimes.Names() {
+		if _, err := installer.Ensure(context.Background(), name, os.Stderr); err != nil {
+			return "", fmt.Errorf("install %s: %w", name, err)
+		}
+	}
+	return dir, nil
+}
+
+func again() *exec.Cmd {
+	cmd := exec.Command("/proc/self/exe", os.Args[1:]...)
+	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
+	return cmd
+}
+
+// runAsInit finishes the namespaces, runs the tests, and reaps the guests that killed servers leave.
+func runAsInit() (status int, err error) {
+	runtime.LockOSThread() // ambient capabilities belong to a thread
+	err = errors.Join(
+		raiseLoopback(),
+		unix.Mount("", "/", "", unix.MS_REC|unix.MS_PRIVATE, ""),
+		unix.Prctl(unix.PR_CAP_AMBIENT, unix.PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0),
+	)
+	if err == nil {
+		err = unix.Mount("proc", "/proc", "proc", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, "")
+	}
+	if err != nil {
+		return 0, fmt.Errorf("set up the namespaces: %w", err)
+	}
+	tests := again()
+	tests.Env = append(os.Environ(), stageVariable+"=test")
+	if err := tests.Start(); err != nil {
+		return 0, err
+	}
+	for {
+		var ended unix.WaitStatus
+		pid, err := unix.Wait4(-1, &ended, 0, nil)
+		if pid == tests.Process.Pid {
+			return ended.ExitStatus(), nil
+		}
+		if err != nil && !errors.Is(err, unix.EINTR) {
+			return 0, err
+		}
+	}
+}
+
+func raiseLoopback() error {
+	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = unix.Close(socket) }()
+	request, err := unix.NewIfreq("lo")
+	if err != nil {
+		return err
+	}
+	request.SetUint16(unix.IFF_UP)
+	return unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, request)
+}
