@@ -46,20 +46,31 @@ type identity struct {
 // identities lists the modes worth trying, the best first.
 func identities() []identity {
 	var candidates []identity
-	if os.Geteuid() == 0 {
+	if _, mapped := outerID(rootRange + idCount - 1); mapped && os.Geteuid() == 0 {
 		candidates = append(candidates, identity{mode: modeRoot, uid: rootRange, gid: rootRange})
-	} else if uid, gid := subordinateRange("/etc/subuid"), subordinateRange("/etc/subgid"); uid > 0 && gid > 0 {
+	}
+	if outer, _ := outerID(os.Geteuid()); outer == 0 {
+		return candidates // the other modes would make a sandbox's root the host's
+	}
+	if uid, gid := subordinateRange("/etc/subuid"), subordinateRange("/etc/subgid"); uid > 0 && gid > 0 {
 		candidates = append(candidates, identity{mode: modeSubordinate, uid: uid, gid: gid})
 	}
-	if !isHostRoot() { // a sandbox's root must never be the host's
-		candidates = append(candidates, identity{mode: modeOneID})
-	}
-	return candidates
+	return append(candidates, identity{mode: modeOneID})
 }
 
-func isHostRoot() bool {
-	ranges, _ := os.ReadFile("/proc/self/uid_map") // absent without user namespaces
-	return os.Geteuid() == 0 && (len(ranges) == 0 || strings.Contains(string(ranges), "4294967295"))
+// outerID is what a user id means outside the server's own user namespace.
+func outerID(id int) (outer int, mapped bool) {
+	ranges, err := os.ReadFile("/proc/self/uid_map")
+	if err != nil {
+		return id, true // the kernel has no user namespaces, as the probe will find
+	}
+	for line := range strings.Lines(string(ranges)) {
+		var first, outerFirst, count int
+		if _, err := fmt.Sscan(line, &first, &outerFirst, &count); err == nil && id >= first && id < first+count {
+			return outerFirst + id - first, true
+		}
+	}
+	return 0, false
 }
 
 // subordinateRange is the first id that the file grants this user, or 0.
@@ -109,7 +120,7 @@ func (id identity) own(path string) error {
 func (p *Provider) chooseIdentity(candidates []identity) error {
 	ctx, cancel := context.WithTimeout(context.Background(), bootTimeout)
 	defer cancel()
-	var err error
+	err := errors.New("the server is root in a user namespace that has no other ids to give a sandbox")
 	for _, p.ids = range candidates {
 		if p.guest, err = p.share("guests", guestKey(p.ids), p.buildGuest); err != nil {
 			return fmt.Errorf("copy the executable for sandboxes: %w", err)
