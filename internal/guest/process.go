@@ -100,6 +100,9 @@ func (g *Guest) environment(env []string) (merged []string, searchPath string) {
 		}
 	}
 	values["PATH"] = strings.Replace(values["PATH"], sandbox.Path, machinePath, 1)
+	if machinePath != sandbox.Path {
+		values["FOUNTAIN_PATH"] = values["PATH"] // for a login shell, whose profile resets PATH
+	}
 	if g.config.Root != "" {
 		values["HOME"] = g.path(values["HOME"])
 	}

@@ -1,7 +1,7 @@
 package local
 
 import (
-	"crypto/md5" //nolint:gosec // dpkg records MD5 sums
+	"crypto/md5"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -20,7 +20,8 @@ func copyPackageState(w layerWriter) error {
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	errs := []error{err, copyShippedSettings(w, string(status)), makePackageDirs(w)}
+	// The mark tells whoever installs packages that those listed were set up elsewhere.
+	errs := []error{err, w.text("/var/lib/dpkg/from-host", 0o644, ""), copyShippedSettings(w, string(status)), makePackageDirs(w)}
 	// statoverride stays behind: dpkg stops at a user in it that it does not know.
 	for _, name := range []string{"status", "arch", "diversions", "alternatives", "info", "triggers"} {
 		errs = append(errs, w.copyPublic("/var/lib/dpkg/"+name))
@@ -46,7 +47,7 @@ func copyShippedSettings(w layerWriter, status string) error {
 	for line := range strings.Lines(status) {
 		if fields := strings.Fields(line); strings.HasPrefix(line, " /etc/") && len(fields) == 2 {
 			content, ok := readPublic(fields[0])
-			if ok && fmt.Sprintf("%x", md5.Sum([]byte(content))) == fields[1] { //nolint:gosec // as above
+			if ok && fmt.Sprintf("%x", md5.Sum([]byte(content))) == fields[1] {
 				if err := w.copyPublic(fields[0]); err != nil {
 					return err
 				}

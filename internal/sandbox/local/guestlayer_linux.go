@@ -63,7 +63,7 @@ func (p *Provider) buildGuest(layer layerWriter) error {
 		w.text("/etc/hostname", 0o644, inside.Hostname+"\n"),
 		w.text("/etc/hosts", 0o644, "127.0.0.1 localhost "+inside.Hostname+"\n::1 ip6-localhost\n"),
 		// An image's /etc/profile resets PATH.
-		w.text("/etc/profile.d/fountain.sh", 0o644, fmt.Sprintf("case :$PATH: in *:%[1]s:*) ;; *) PATH=%[1]s:$PATH ;; esac\n", sandbox.Bin)),
+		w.text("/etc/profile.d/fountain.sh", 0o644, "PATH=${FOUNTAIN_PATH:-$PATH}\n"),
 		// There may be no other user for apt to become.
 		w.text("/etc/apt/apt.conf.d/00fountain", 0o644, "APT::Sandbox::User \"root\";\n"),
 	)

@@ -60,6 +60,8 @@ func TestLocal(t *testing.T) {
 			{"memory limit", testMemoryLimit},
 			{"cpu limit", testCPULimit},
 			{"disk limit", testDiskLimit},
+			{"layers", testLayers},
+			{"images", testImages},
 			{"destroy leaves nothing", testDestroyLeavesNothing},
 		} {
 			t.Run(test.name, func(t *testing.T) {

@@ -33,11 +33,18 @@ func TestMain(m *testing.M) {
 var probes = map[string]func(args []string) error{
 	"hello":   func([]string) error { _, err := fmt.Println("hello"); return err },
 	"open":    func(args []string) error { _, err := New(Config{Dir: args[0]}); return err },
+	"env":     probeEnv,
 	"server":  probeServer,
 	"dial":    probeDial,
 	"calls":   probeCalls,
 	"signals": probeSignals,
 	"memory":  probeMemory,
+}
+
+func probeEnv([]string) error {
+	_, err := os.Stat("/usr/bin/env")
+	fmt.Println(os.Getenv("FROM_IMAGE"), os.Getenv("PATH"), err == nil)
+	return nil
 }
 
 // probeServer starts a process in a sandbox, and dies.

@@ -13,6 +13,9 @@ func chore(role string, order Order, files []*os.File) (result string, err error
 		return "", probe(order)
 	case RoleRemove:
 		return "", Remove(order.Path)
+	case RoleUnpack:
+		room, err := unpack(files[0], files[1], order.Limits.Disk)
+		return strconv.FormatInt(room, 10), err
 	case RoleUsage:
 		return strconv.FormatInt(Usage(files[0]), 10), nil
 	}

@@ -65,7 +65,7 @@ func usage(parent *os.File, name string, depth int) (total int64) {
 	_ = eachName(dir, func(name string) error {
 		var stat unix.Stat_t
 		if unix.Fstatat(int(dir.Fd()), name, &stat, unix.AT_SYMLINK_NOFOLLOW) != nil {
-			return nil //nolint:nilerr // deleted meanwhile
+			return nil // deleted meanwhile
 		}
 		if stat.Mode&unix.S_IFMT == unix.S_IFDIR {
 			total += stat.Blocks*512 + usage(dir, name, depth+1)
