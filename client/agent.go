@@ -26,6 +26,7 @@ type AgentSettings struct {
 	Runtime               string               `json:"runtime"`
 	RuntimeCommand        string               `json:"runtime_command"`
 	Model                 string               `json:"model"`
+	ModelEndpointID       *string              `json:"model_endpoint_id"`
 	SandboxProvider       *string              `json:"sandbox_provider"`
 	SandboxMode           string               `json:"sandbox_mode"`
 	Skills                []Skill              `json:"skills"`
@@ -45,6 +46,7 @@ type AgentInput struct {
 	Runtime               Optional[string]               `json:"runtime,omitzero" doc:"Required at creation; one of the catalog's runtimes."`
 	RuntimeCommand        Optional[string]               `json:"runtime_command,omitzero" doc:"The adapter's shell command, for the acp runtime."`
 	Model                 Optional[string]               `json:"model,omitzero" doc:"provider/model. Required unless the runtime is acp or shell."`
+	ModelEndpointID       Optional[*string]              `json:"model_endpoint_id,omitzero" doc:"A model endpoint that serves the model. Null is the vendor."`
 	EnvironmentID         Optional[*string]              `json:"environment_id,omitzero"`
 	SandboxProvider       Optional[*string]              `json:"sandbox_provider,omitzero" doc:"Null is the server's default."`
 	SandboxMode           Optional[string]               `json:"sandbox_mode,omitzero" doc:"ephemeral (the default) or persistent."`

@@ -149,6 +149,9 @@ func (s *Service) checkReferences(ctx context.Context, q *db.Queries, userID str
 			return err
 		}
 	}
+	if err := checkEndpoint(ctx, q, userID, a.AgentSettings, problems); err != nil {
+		return err
+	}
 	return problems.Err()
 }
 

@@ -30,6 +30,7 @@ func assign(a *client.Agent, input client.AgentInput) {
 	input.Runtime.AssignTo(&a.Runtime)
 	input.RuntimeCommand.AssignTo(&a.RuntimeCommand)
 	input.Model.AssignTo(&a.Model)
+	input.ModelEndpointID.AssignTo(&a.ModelEndpointID)
 	input.EnvironmentID.AssignTo(&a.EnvironmentID)
 	input.SandboxProvider.AssignTo(&a.SandboxProvider)
 	input.SandboxMode.AssignTo(&a.SandboxMode)
@@ -44,6 +45,7 @@ func assign(a *client.Agent, input client.AgentInput) {
 	a.SandboxMode = cmp.Or(a.SandboxMode, Ephemeral)
 	a.EnvironmentID = db.Null(db.String(a.EnvironmentID))
 	a.SandboxProvider = db.Null(db.String(a.SandboxProvider))
+	a.ModelEndpointID = db.Null(db.String(a.ModelEndpointID))
 	if a.Skills == nil {
 		a.Skills = []client.Skill{}
 	}

@@ -16,6 +16,8 @@ import (
 	"fountain/internal/account"
 	"fountain/internal/agent"
 	"fountain/internal/config"
+	"fountain/internal/egress"
+	"fountain/internal/endpoint"
 	"fountain/internal/environment"
 	"fountain/internal/store"
 	"fountain/internal/vault"
@@ -33,6 +35,8 @@ type Services struct {
 	Agents       *agent.Service
 	Environments *environment.Service
 	Vaults       *vault.Service
+	Endpoints    *endpoint.Service
+	Gateway      *egress.Gateway
 }
 
 // API serves every route.
@@ -59,6 +63,9 @@ func New(services Services) *API {
 	a.agentRoutes()
 	a.environmentRoutes()
 	a.vaultRoutes()
+	a.endpointRoutes()
+	a.bindingRoutes()
+	a.egressRoutes()
 	return a
 }
 

@@ -8,9 +8,10 @@ import (
 )
 
 var opencode = &Runtime{
-	Name:           "opencode",
-	Models:         slices.Concat(anthropicModels, openAIModels, googleModels),
-	OneTurnAtATime: true,
+	Name:            "opencode",
+	Models:          slices.Concat(anthropicModels, openAIModels, googleModels),
+	OneTurnAtATime:  true,
+	ChatCompletions: true,
 	credentials: map[string][]Credential{
 		Anthropic: {anthropicKey},
 		OpenAI:    {openAIKey},

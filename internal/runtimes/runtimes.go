@@ -26,6 +26,8 @@ type Runtime struct {
 	OneTurnAtATime bool
 	// InputIncludesCache is set when its inputTokens already counts cache reads.
 	InputIncludesCache bool
+	// ChatCompletions is set when it can use a model that is served over that API.
+	ChatCompletions bool
 
 	// credentials lists, for each model provider it accepts, the credentials that work, best first.
 	credentials map[string][]Credential

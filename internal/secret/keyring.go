@@ -111,6 +111,9 @@ func (k *Keyring) Cipher(ctx context.Context, q *db.Queries, userID string) (*Ci
 	return tenant, err
 }
 
+// Master returns the cipher for what belongs to the server rather than to a tenant.
+func (k *Keyring) Master() *Cipher { return k.master }
+
 // Forget drops a deleted tenant's key from memory.
 func (k *Keyring) Forget(userID string) { k.ciphers.Delete(userID) }
 

@@ -17,6 +17,7 @@ var layers = [][]string{
 	{"runtimes", "store"},
 	{"audit", "eventlog", "mail"},
 	{"secret"},
+	{"binding", "endpoint"},
 	{"account", "datadir"},
 	{"billing", "webhook", "search", "support", "oauth"},
 	{"agent", "environment", "vault"},

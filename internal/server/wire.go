@@ -12,7 +12,7 @@ import (
 
 // wire builds the domain services and joins their hooks. A part that has
 // something to close calls s.onStop, and one that has jobs adds to s.workers.
-func (s *Server) wire(_ context.Context) (api.Services, error) {
+func (s *Server) wire(ctx context.Context) (api.Services, error) {
 	cfg := s.cfg
 	services := api.Services{
 		Config: cfg, Version: s.options.Version, Log: s.log, Store: s.Store,
@@ -21,6 +21,9 @@ func (s *Server) wire(_ context.Context) (api.Services, error) {
 		Agents:       agent.New([]string{cfg.SandboxProvider}),
 		Environments: environment.New(s.Keyring),
 		Vaults:       vault.New(s.Keyring),
+	}
+	if err := s.wireEgress(ctx, &services); err != nil {
+		return services, err
 	}
 	s.wireUpkeep(&services)
 	return services, nil

@@ -60,6 +60,12 @@ type AuditEvent struct {
 	InsertedAt   Time
 }
 
+type BrokerAuthority struct {
+	ID          int64
+	Certificate []byte
+	SealedKey   []byte
+}
+
 type Conversation struct {
 	ID                    string
 	UserID                string
@@ -105,6 +111,21 @@ type DeletedOpenEnvironment struct {
 	UserID string
 }
 
+type EgressLog struct {
+	ID             int64
+	UserID         string
+	ConversationID string
+	Method         string
+	Host           string
+	Path           string
+	Service        *string
+	CredentialKeys string
+	Status         *int64
+	LatencyMs      int64
+	Error          *string
+	StartedAt      Time
+}
+
 type Environment struct {
 	ID         string
 	UserID     string
@@ -132,6 +153,17 @@ type InferenceCredential struct {
 	Provider  string
 	Sealed    []byte
 	UpdatedAt Time
+}
+
+type ModelEndpoint struct {
+	ID         string
+	UserID     string
+	Name       string
+	BaseUrl    string
+	Protocol   string
+	Sealed     []byte
+	InsertedAt Time
+	UpdatedAt  Time
 }
 
 type PermissionRequest struct {
@@ -176,6 +208,16 @@ type Secret struct {
 	NotifiedAt Time
 	InsertedAt Time
 	UpdatedAt  Time
+}
+
+type SecretBinding struct {
+	ID        string
+	UserID    string
+	Key       string
+	Host      string
+	Settings  string
+	CreatedAt Time
+	UpdatedAt Time
 }
 
 type TenantKey struct {

@@ -1,0 +1,33 @@
+package server
+
+import (
+	"context"
+
+	"fountain/internal/api"
+	"fountain/internal/egress"
+	"fountain/internal/endpoint"
+	"fountain/internal/outbound"
+	"fountain/internal/runtimes"
+)
+
+func (s *Server) wireEgress(ctx context.Context, services *api.Services) (err error) {
+	cfg := s.cfg
+	services.Endpoints = endpoint.New(s.Keyring)
+	services.Endpoints.OnDelete = append(services.Endpoints.OnDelete, services.Agents.RefuseIfEndpointInUse)
+	services.Gateway, err = egress.New(ctx, egress.Options{
+		Store: s.Store, Keyring: s.Keyring, Logger: s.log,
+		Accounts: s.Accounts, Agents: services.Agents, Environments: services.Environments, Vaults: services.Vaults, Endpoints: services.Endpoints,
+		Broker:  cfg.BrokerEnabled,
+		Network: outbound.Options{AllowPrivate: cfg.SandboxAllowPrivate, Setting: "SANDBOX_ALLOW_PRIVATE"},
+		BaseURLs: map[string]string{
+			runtimes.Anthropic: cfg.AnthropicBaseURL, runtimes.OpenAI: cfg.OpenAIBaseURL, runtimes.Google: cfg.GeminiBaseURL,
+		},
+		GitHubURL: cfg.GitHubURL, LogRetention: cfg.BrokerLogRetention, ServeAPI: s.ServeSandbox,
+	})
+	if err != nil {
+		return err
+	}
+	s.chores["egress log"] = services.Gateway.PruneLog
+	s.onStop(func(context.Context) error { return services.Gateway.Close() })
+	return nil
+}
