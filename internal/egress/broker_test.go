@@ -165,6 +165,7 @@ func TestAnEchoIsMaskedOverBothHTTPVersions(t *testing.T) {
 		case "/trailer":
 			w.Header().Set("Trailer", "X-Last")
 			io.WriteString(w, echo)
+			w.(http.Flusher).Flush()
 			w.Header().Set("X-Last", echo)
 		default:
 			io.WriteString(w, echo)

@@ -116,7 +116,7 @@ func TestPrivateAddressesNeedTheOperator(t *testing.T) {
 	r.equal("reaching loopback", r.reaches(local), false)
 	r.limit("127.0.0.1", "localhost")
 	r.equal("reaching listed loopback", r.reaches(strings.Replace(local, "127.0.0.1", "localhost", 1)), false)
-	r.equal("the refusal", r.refusalOf(local), "403 127.0.0.1 is not a public address; the operator can allow it in SANDBOX_ALLOW_PRIVATE")
+	r.equal("the refusal", r.refusalOf(local), "403 dial tcp "+local+": 127.0.0.1 is not a public address; the operator can allow it in SANDBOX_ALLOW_PRIVATE")
 }
 
 func TestAnEmptyListAllowsTheModelAndTheAPI(t *testing.T) {
