@@ -1,16 +1,16 @@
 package account
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"net/http"
 	"net/url"
-	"strings"
 	"time"
 
 	"fountain/client"
+	"fountain/internal/endpoint"
 	"fountain/internal/fault"
+	"fountain/internal/runtimes"
 )
 
 // Vendors holds the operator's stand-ins for the model vendors. An empty one is the vendor itself.
@@ -23,19 +23,19 @@ var vendorClient = &http.Client{CheckRedirect: func(*http.Request, []*http.Reque
 
 // OpenAIURL returns the address of an OpenAI route, such as "/models".
 func (v Vendors) OpenAIURL(route string) string {
-	return strings.TrimSuffix(cmp.Or(v.OpenAI, "https://api.openai.com"), "/v1") + "/v1" + route
+	return v.target(client.OpenAIAPIKey, "").URL(route)
 }
 
 // Check asks a credential's provider whether it works, by listing its models.
 func (v Vendors) Check(ctx context.Context, provider, value string) error {
 	ctx, cancel := context.WithTimeout(ctx, checkTimeout)
 	defer cancel()
-	address, header := v.modelList(provider, value)
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
+	target := v.target(provider, value)
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, target.URL("/models"), nil)
 	if err != nil {
 		return err
 	}
-	req.Header = header
+	target.Introduce(req.Header)
 	const skip = `To store it unchecked, send "validate": false.`
 	resp, err := vendorClient.Do(req)
 	if errors.Is(err, context.DeadlineExceeded) {
@@ -59,16 +59,11 @@ func (v Vendors) Check(ctx context.Context, provider, value string) error {
 	}
 }
 
-func (v Vendors) modelList(provider, value string) (address string, header http.Header) {
-	anthropic := cmp.Or(v.Anthropic, "https://api.anthropic.com") + "/v1/models"
-	switch provider {
-	case client.AnthropicAPIKey:
-		return anthropic, http.Header{"X-Api-Key": {value}, "Anthropic-Version": {"2023-06-01"}}
-	case client.ClaudeCodeOAuthToken:
-		return anthropic, http.Header{"Authorization": {"Bearer " + value}, "Anthropic-Version": {"2023-06-01"}, "Anthropic-Beta": {"oauth-2025-04-20"}}
-	case client.OpenAIAPIKey:
-		return v.OpenAIURL("/models"), http.Header{"Authorization": {"Bearer " + value}}
-	default:
-		return cmp.Or(v.Gemini, "https://generativelanguage.googleapis.com") + "/v1beta/models", http.Header{"X-Goog-Api-Key": {value}}
-	}
+func (v Vendors) target(provider, value string) endpoint.Target {
+	return endpoint.ForCredential(provider, value, v.BaseURLs())
+}
+
+// BaseURLs returns the stand-ins by model provider.
+func (v Vendors) BaseURLs() map[string]string {
+	return map[string]string{runtimes.Anthropic: v.Anthropic, runtimes.OpenAI: v.OpenAI, runtimes.Google: v.Gemini}
 }

@@ -214,7 +214,7 @@ func TestWebSocket(t *testing.T) {
 		if err != nil {
 			return
 		}
-		defer socket.CloseNow()
+		defer func() { _ = socket.CloseNow() }()
 		for ctx := request.Context(); ; {
 			kind, message, err := socket.Read(ctx)
 			if err != nil {
@@ -223,12 +223,12 @@ func TestWebSocket(t *testing.T) {
 			// The echo is cut between two frames.
 			fragments, _ := socket.Writer(ctx, kind)
 			echo := request.Header.Get("Authorization")
-			fragments.Write([]byte(echo[:15]))
-			fragments.Write(append([]byte(echo[15:]), message...))
+			_, _ = fragments.Write([]byte(echo[:15]))
+			_, _ = fragments.Write(append([]byte(echo[15:]), message...))
 			fragments.Close()
 		}
 	})
-	socket, _, err := websocket.Dial(t.Context(), "wss://api.example.com", &websocket.DialOptions{HTTPClient: r.web, CompressionMode: websocket.CompressionContextTakeover})
+	socket, _, err := websocket.Dial(t.Context(), "wss://api.example.com", &websocket.DialOptions{HTTPClient: r.web, CompressionMode: websocket.CompressionContextTakeover}) //nolint:bodyclose // the socket is the body
 	r.check(err)
 	for _, message := range []string{token[:6], strings.Repeat("m", 200), strings.Repeat("l", 20_000)} {
 		r.check(socket.Write(t.Context(), websocket.MessageText, []byte(message)))

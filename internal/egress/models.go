@@ -51,12 +51,7 @@ func (g *Gateway) Ask(ctx context.Context, userID string, a client.Agent, prompt
 		if key == "" || vendor != endpoint.VendorOfModel(a.Model) {
 			continue
 		}
-		target := vendor.Target(g.options.BaseURLs[vendor.Provider])
-		if small.credential == client.ClaudeCodeOAuthToken {
-			target.Headers = map[string]string{"Authorization": "Bearer " + key, "Anthropic-Beta": "oauth-2025-04-20"}
-		} else {
-			target.APIKey = key
-		}
+		target := endpoint.ForCredential(small.credential, key, g.options.BaseURLs)
 		_, model := runtimes.SplitModel(small.model)
 		var answer string
 		if answer, err = target.Complete(ctx, g.trusted, model, prompt); err == nil {

@@ -28,7 +28,7 @@ func greeter(r *rig) (address string) {
 				return
 			}
 			io.WriteString(conn, "hello ")
-			io.Copy(conn, conn)
+			_, _ = io.Copy(conn, conn)
 			conn.Close()
 		}
 	}()
@@ -42,7 +42,7 @@ func (r *rig) reaches(address string) bool {
 	}
 	defer conn.Close()
 	io.WriteString(conn, "you")
-	conn.(*net.TCPConn).CloseWrite()
+	_ = conn.(*net.TCPConn).CloseWrite()
 	reply, _ := io.ReadAll(conn)
 	return string(reply) == "hello you"
 }

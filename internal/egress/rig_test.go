@@ -147,7 +147,7 @@ func (r *rig) limit(hosts ...string) {
 }
 
 // fetch sends a GET from the sandbox. The status is 0 if the connection failed.
-func (r *rig) fetch(url string, headers ...string) (status int, body string, response *http.Response) {
+func (r *rig) fetch(url string, headers ...string) (status int, body string, details http.Response) {
 	r.Helper()
 	request, err := http.NewRequestWithContext(r.Context(), http.MethodGet, url, nil)
 	r.check(err)
@@ -155,14 +155,14 @@ func (r *rig) fetch(url string, headers ...string) (status int, body string, res
 		request.Header.Set(headers[i], headers[i+1])
 	}
 	request.Host = request.Header.Get("Host")
-	response, err = r.web.Do(request)
+	response, err := r.web.Do(request)
 	if err != nil {
-		return 0, err.Error(), nil
+		return 0, err.Error(), details
 	}
 	defer response.Body.Close()
 	data, err := io.ReadAll(response.Body)
 	r.check(err)
-	return response.StatusCode, string(data), response
+	return response.StatusCode, string(data), *response
 }
 
 // recording is a host that keeps the requests that it gets.

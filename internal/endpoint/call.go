@@ -96,10 +96,7 @@ func (t Target) call(ctx context.Context, transport http.RoundTripper, method, r
 		return nil, err
 	}
 	request.Header.Set("Content-Type", "application/json")
-	if t.Protocol == client.ProtocolAnthropic {
-		request.Header.Set("Anthropic-Version", "2023-06-01")
-	}
-	t.Authorize(request.Header)
+	t.Introduce(request.Header)
 	response, err := transport.RoundTrip(request)
 	if err != nil {
 		return nil, err

@@ -57,6 +57,20 @@ func (v *Vendor) Target(baseURL string) Target {
 	return Target{Protocol: v.protocols[0], BaseURL: cmp.Or(baseURL, "https://"+v.Host)}
 }
 
+// ForCredential returns where one of an account's inference credentials is used, and how it
+// is presented. baseURLs holds the operator's stand-ins, by model provider.
+func ForCredential(provider, value string, baseURLs map[string]string) Target {
+	protocol := map[string]string{client.OpenAIAPIKey: client.ProtocolOpenAIResponses, client.GeminiAPIKey: client.ProtocolGemini}[provider]
+	vendor := VendorOf(cmp.Or(protocol, client.ProtocolAnthropic))
+	target := vendor.Target(baseURLs[vendor.Provider])
+	if provider == client.ClaudeCodeOAuthToken {
+		target.Headers = map[string]string{"Authorization": "Bearer " + value, "Anthropic-Beta": "oauth-2025-04-20"}
+	} else {
+		target.APIKey = value
+	}
+	return target
+}
+
 // Target is a server that speaks a vendor's API, with what it takes to be let in.
 type Target struct {
 	Protocol, BaseURL string
@@ -78,6 +92,14 @@ func (t Target) URL(route string) string {
 func (t Target) Route(vendorPath string) (string, bool) {
 	route, ok := strings.CutPrefix(vendorPath, VendorOf(t.Protocol).version+"/")
 	return "/" + route, ok
+}
+
+// Introduce adds the headers of a request that the server itself makes.
+func (t Target) Introduce(header http.Header) {
+	if t.Protocol == client.ProtocolAnthropic {
+		header.Set("Anthropic-Version", "2023-06-01")
+	}
+	t.Authorize(header)
 }
 
 // Authorize replaces any credential in header with the target's own.

@@ -7,7 +7,6 @@ import (
 	"fountain/internal/egress"
 	"fountain/internal/endpoint"
 	"fountain/internal/outbound"
-	"fountain/internal/runtimes"
 )
 
 func (s *Server) wireEgress(ctx context.Context, services *api.Services) (err error) {
@@ -17,11 +16,9 @@ func (s *Server) wireEgress(ctx context.Context, services *api.Services) (err er
 	services.Gateway, err = egress.New(ctx, egress.Options{
 		Store: s.Store, Keyring: s.Keyring, Logger: s.log,
 		Accounts: s.Accounts, Agents: services.Agents, Environments: services.Environments, Vaults: services.Vaults, Endpoints: services.Endpoints,
-		Broker:  cfg.BrokerEnabled,
-		Network: outbound.Options{AllowPrivate: cfg.SandboxAllowPrivate, Setting: "SANDBOX_ALLOW_PRIVATE"},
-		BaseURLs: map[string]string{
-			runtimes.Anthropic: cfg.AnthropicBaseURL, runtimes.OpenAI: cfg.OpenAIBaseURL, runtimes.Google: cfg.GeminiBaseURL,
-		},
+		Broker:    cfg.BrokerEnabled,
+		Network:   outbound.Options{AllowPrivate: cfg.SandboxAllowPrivate, Setting: "SANDBOX_ALLOW_PRIVATE"},
+		BaseURLs:  services.Vendors.BaseURLs(),
 		GitHubURL: cfg.GitHubURL, LogRetention: cfg.BrokerLogRetention, ServeAPI: s.ServeSandbox,
 	})
 	if err != nil {
