@@ -5,11 +5,13 @@ package account
 import (
 	"context"
 	"log/slog"
-	"net/mail"
+	netmail "net/mail"
 	"strings"
 
 	"fountain/internal/audit"
+	"fountain/internal/config"
 	"fountain/internal/fault"
+	"fountain/internal/mail"
 	"fountain/internal/secret"
 	"fountain/internal/store"
 	"fountain/internal/store/db"
@@ -25,6 +27,8 @@ const (
 type Service struct {
 	store   *store.Store
 	keyring *secret.Keyring
+	mailer  *mail.Mailer
+	config  config.Config
 	log     *slog.Logger
 	known   knownKeys
 
@@ -35,8 +39,8 @@ type Service struct {
 }
 
 // New returns the service.
-func New(s *store.Store, keyring *secret.Keyring, log *slog.Logger) *Service {
-	return &Service{store: s, keyring: keyring, log: log}
+func New(s *store.Store, keyring *secret.Keyring, mailer *mail.Mailer, cfg config.Config, log *slog.Logger) *Service {
+	return &Service{store: s, keyring: keyring, mailer: mailer, config: cfg, log: log}
 }
 
 // NewUser describes an account to create.
@@ -108,7 +112,7 @@ const (
 // NormalEmail returns an address as it is stored, and whether it is one.
 func NormalEmail(text string) (email string, ok bool) {
 	email = strings.ToLower(strings.TrimSpace(text))
-	parsed, err := mail.ParseAddress(email)
+	parsed, err := netmail.ParseAddress(email)
 	_, domain, _ := strings.Cut(email, "@")
 	return email, err == nil && parsed.Address == email && strings.Contains(domain, ".") && len(email) <= maxEmailBytes
 }

@@ -107,7 +107,12 @@ func describeKey(row db.ApiKey) client.APIKey {
 // deadKeyRetention is how long a revoked or expired key still gets its exact refusal.
 const deadKeyRetention = 30 * 24 * time.Hour
 
-// Prune deletes the keys that have long been dead.
+// Prune deletes the keys and tokens that have long been dead.
 func (s *Service) Prune(ctx context.Context) error {
-	return s.store.Write(ctx, "", func(tx *store.Tx) error { return tx.PruneAPIKeys(ctx, db.Now().Add(-deadKeyRetention)) })
+	return s.store.Write(ctx, "", func(tx *store.Tx) error {
+		if err := tx.PruneTokens(ctx, db.Now().Add(-deadKeyRetention)); err != nil {
+			return err
+		}
+		return tx.PruneAPIKeys(ctx, db.Now().Add(-deadKeyRetention))
+	})
 }

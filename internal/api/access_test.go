@@ -69,6 +69,9 @@ func TestNoInputGivesAServerError(t *testing.T) {
 			if op.Responses["200"] != nil && op.Responses["200"].Content["text/event-stream"] != nil && !strings.Contains(op.Path, "{") {
 				continue // it would stay open
 			}
+			if op.OperationID == "logout" {
+				continue // it would revoke the key
+			}
 			for _, text := range []string{"nope", "%00", "%ff", "%27%22%25", "-1", strings.Repeat("9", 3000)} {
 				path := pathParameter.ReplaceAllString(op.Path, text) + "?"
 				for _, param := range op.Parameters {

@@ -9,7 +9,6 @@ import (
 	"context"
 	"log/slog"
 	"net/http"
-	"strings"
 
 	"github.com/danielgtaylor/huma/v2"
 
@@ -19,7 +18,10 @@ import (
 	"fountain/internal/egress"
 	"fountain/internal/endpoint"
 	"fountain/internal/environment"
+	"fountain/internal/manifest"
+	"fountain/internal/oauth"
 	"fountain/internal/store"
+	"fountain/internal/support"
 	"fountain/internal/vault"
 )
 
@@ -29,6 +31,10 @@ type Services struct {
 	Version string
 	Log     *slog.Logger
 	Store   *store.Store
+
+	Manifests *manifest.Applier
+	OAuth     *oauth.Service
+	Support   *support.Service
 
 	Vendors      account.Vendors
 	Accounts     *account.Service
@@ -59,6 +65,14 @@ func New(services Services) *API {
 
 	a.metaRoutes()
 	a.keyRoutes()
+	a.signInRoutes()
+	a.signInPages()
+	a.oauthRoutes()
+	a.oauthPages()
+	a.auditRoutes()
+	a.supportRoutes()
+	a.applyRoutes()
+	a.avatarRoutes()
 	a.credentialRoutes()
 	a.agentRoutes()
 	a.environmentRoutes()
@@ -72,7 +86,7 @@ func New(services Services) *API {
 func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	header := w.Header()
 	header["X-Content-Type-Options"] = []string{"nosniff"}
-	if strings.HasPrefix(a.Config.PublicURL, "https://") {
+	if a.secure() {
 		header.Set("Strict-Transport-Security", "max-age=31536000")
 	}
 	if answered := a.allowOrigin(w, r); !answered {

@@ -76,11 +76,14 @@ func (a *API) guard(rt route, next http.HandlerFunc) {
 				ResourceID: db.Text(fmt.Sprintf("%.64s", r.PathValue("id"))), Metadata: map[string]any{"status": rt.status},
 			}
 		}
-		if err = cmp.Or(err, permit(rt, call.who, r)); err != nil {
+		switch err = cmp.Or(err, permit(rt, call.who, r)); {
+		case err == nil:
+			next(call, r)
+		case rt.page:
+			a.render(call, r, view{}, err)
+		default:
 			a.fail(call, r, err)
-			return
 		}
-		next(call, r)
 	})
 }
 
@@ -96,7 +99,7 @@ func (a *API) authenticate(call *request, r *http.Request) (caller, error) {
 	sandboxID, inside := r.Context().Value(sandboxKey{}).(string)
 	scheme, key, _ := strings.Cut(r.Header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
-		return caller{}, account.ErrInvalidKey
+		return a.sessionCaller(call, r)
 	}
 	who, err := a.Accounts.Authenticate(r.Context(), strings.TrimSpace(key))
 	if err == nil && inside && (!who.IsSandbox() || who.SandboxID != sandboxID) {

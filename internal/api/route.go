@@ -46,6 +46,10 @@ type route struct {
 	also     int    // a second status of success, with the same body
 	produces string // the media type of an answer that is not JSON
 	maxBody  int64  // defaultMaxBody unless set
+	tooLarge error  // its own refusal of a larger one
+
+	takesForm bool // the body may be a form instead of JSON
+	page      bool // it is a page for people, outside the OpenAPI document
 
 	perHour     int    // a limit for each address, on routes that guess at passwords or send mail
 	sharesLimit string // the id of another route whose perHour count this one adds to
@@ -129,6 +133,13 @@ type adapter struct{ *API }
 func (a adapter) Handle(op *huma.Operation, handler func(huma.Context)) {
 	r, raw := op.Metadata["route"].(route), op.Metadata["raw"].(bool)
 	a.guard(r, func(w http.ResponseWriter, req *http.Request) {
+		if r.tooLarge != nil && req.ContentLength > op.MaxBodyBytes {
+			a.fail(w, req, r.tooLarge)
+			return
+		}
+		if r.takesForm {
+			formToJSON(w, req)
+		}
 		if op.RequestBody != nil && !raw {
 			req.Header.Set("Content-Type", "application/json") // curl -d says that it sends a form
 		}

@@ -19,15 +19,16 @@ var errNotText = fault.New(fault.BadRequest, "bad_request", "The URL or a header
 func isText(s string) bool { return utf8.ValidString(s) && !strings.ContainsRune(s, 0) }
 
 func urlIsText(r *http.Request) bool {
-	if r.URL.RawQuery != "" {
-		query, _ := url.ParseQuery(r.URL.RawQuery) // the pairs that it drops reach no handler
-		for _, values := range query {
-			if slices.ContainsFunc(values, func(value string) bool { return !isText(value) }) {
-				return false
-			}
+	return isText(r.URL.Path) && (r.URL.RawQuery == "" || valuesAreText(r.URL.Query()))
+}
+
+func valuesAreText(form url.Values) bool {
+	for _, values := range form {
+		if slices.ContainsFunc(values, func(value string) bool { return !isText(value) }) {
+			return false
 		}
 	}
-	return isText(r.URL.Path)
+	return true
 }
 
 // refuseNUL names each field of a request's body that holds NUL. A field tagged

@@ -1,14 +1,18 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"net"
+	"strconv"
 
 	"github.com/spf13/cobra"
 
 	"fountain/internal/account"
 	"fountain/internal/config"
+	"fountain/internal/datadir"
 	"fountain/internal/server"
 )
 
@@ -28,7 +32,27 @@ func (a *app) adminCommand() *cobra.Command {
 			return core.CreateKey(ctx, email)
 		})
 
-	return group("admin", "Manage accounts on the server's host, with its settings, whether it runs or not", createUser, createKey)
+	resetPassword := a.onHost("reset-password EMAIL", "Give an account a new random password, and print it",
+		func(ctx context.Context, core *server.Core, _ config.Config, email string) (string, error) {
+			user, err := core.Accounts.ByEmail(ctx, core.Store.Read(), email)
+			if err != nil {
+				return "", err
+			}
+			return core.Accounts.ReplacePassword(ctx, user.ID)
+		})
+
+	signInLink := a.onHost("sign-in-link EMAIL", "Print a link that signs a browser in, once, within an hour",
+		func(ctx context.Context, core *server.Core, cfg config.Config, email string) (string, error) {
+			user, err := core.Accounts.ByEmail(ctx, core.Store.Read(), email)
+			if err != nil {
+				return "", err
+			}
+			holder, _, _ := datadir.Running(cfg.DataDir) // if none runs, the settings say where it will
+			path, err := core.Accounts.SignInLink(ctx, user)
+			return cmp.Or(cfg.PublicURL, holder.URL, "http://"+net.JoinHostPort(cfg.Host, strconv.Itoa(cfg.Port))) + path, err
+		})
+
+	return group("admin", "Manage accounts on the server's host, with its settings, whether it runs or not", createUser, createKey, resetPassword, signInLink)
 }
 
 // onHost returns a command that works on the database itself, and prints what action returns.

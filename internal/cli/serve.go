@@ -93,7 +93,22 @@ func (a *app) welcome(ctx context.Context, s *server.Server, cfg config.Config, 
 	if first && !saved {
 		fmt.Fprintf(a.stdout, "Made the admin account %s. For a key, run: fountain admin create-key %[1]s\n", server.OwnerEmail)
 	}
+	if first && !background {
+		return a.printSignInLink(ctx, s)
+	}
 	return nil
+}
+
+func (a *app) printSignInLink(ctx context.Context, s *server.Server) error {
+	owner, err := s.Accounts.ByEmail(ctx, s.Store.Read(), server.OwnerEmail)
+	if err != nil {
+		return err
+	}
+	path, err := s.Accounts.SignInLink(ctx, owner)
+	if err == nil {
+		fmt.Fprintf(a.stdout, "Sign in, once and within an hour, at %s%s\n", s.API.Config.PublicURL, path)
+	}
+	return err
 }
 
 // keepOwnerKey leaves a working key in the data directory, for a user whose

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"net/mail"
 	"net/netip"
 	"net/url"
 	"path/filepath"
@@ -136,6 +137,8 @@ func (c *Config) checkPairs() error {
 	}
 	mailOn := c.SMTPHost != "" || c.ResendAPIKey != ""
 	need(mailOn && c.EmailFrom == "", "EMAIL_FROM must be set when mail is on")
+	_, badSender := mail.ParseAddress(c.EmailFrom)
+	need(c.EmailFrom != "" && badSender != nil, "EMAIL_FROM must be an address, such as Fountain <fountain@example.com>")
 	need(!mailOn && c.SupportEmail != "", "SUPPORT_EMAIL needs SMTP_HOST or RESEND_API_KEY")
 	need((c.GitHubClientID == "") != (c.GitHubClientSecret == ""), "GITHUB_OAUTH_CLIENT_ID and GITHUB_OAUTH_CLIENT_SECRET must be set together")
 	need((c.SupportGitHubRepo == "") != (c.SupportGitHubToken == ""), "SUPPORT_GITHUB_REPO and SUPPORT_GITHUB_TOKEN must be set together")

@@ -12,6 +12,7 @@ import (
 	"fountain/internal/account"
 	"fountain/internal/config"
 	"fountain/internal/datadir"
+	"fountain/internal/mail"
 	"fountain/internal/secret"
 	"fountain/internal/store"
 )
@@ -21,6 +22,7 @@ import (
 type Core struct {
 	Store    *store.Store
 	Keyring  *secret.Keyring
+	Mailer   *mail.Mailer
 	Accounts *account.Service
 }
 
@@ -34,7 +36,8 @@ func OpenCore(ctx context.Context, cfg config.Config, log *slog.Logger) (*Core, 
 	if err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
-	return &Core{Store: s, Keyring: keyring, Accounts: account.New(s, keyring, log)}, nil
+	mailer := mail.New(cfg.Mail)
+	return &Core{Store: s, Keyring: keyring, Mailer: mailer, Accounts: account.New(s, keyring, mailer, cfg, log)}, nil
 }
 
 func openKeyring(ctx context.Context, cfg config.Config, s *store.Store) (*secret.Keyring, error) {

@@ -9,8 +9,6 @@ import (
 	"time"
 
 	"github.com/riverqueue/river"
-
-	"fountain/internal/api"
 )
 
 // upkeepJob runs every chore that keeps the database tidy.
@@ -31,9 +29,7 @@ func (s upkeepSchedule) Next(now time.Time) time.Time {
 	return now.Add(time.Hour)
 }
 
-func (s *Server) wireUpkeep(*api.Services) {
-	s.chores["dead keys"] = s.Accounts.Prune
-
+func (s *Server) wireUpkeep() {
 	river.AddWorker(s.workers, river.WorkFunc(func(ctx context.Context, _ *river.Job[upkeepJob]) error { return s.Upkeep(ctx) }))
 	s.periodic = append(s.periodic, river.NewPeriodicJob(upkeepSchedule{time.Now().Add(time.Minute)},
 		func() (river.JobArgs, *river.InsertOpts) { return upkeepJob{}, nil }, nil))

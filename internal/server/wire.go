@@ -25,6 +25,9 @@ func (s *Server) wire(ctx context.Context) (api.Services, error) {
 	if err := s.wireEgress(ctx, &services); err != nil {
 		return services, err
 	}
-	s.wireUpkeep(&services)
+	if err := s.wireAccounts(&services); err != nil {
+		return services, err
+	}
+	s.wireUpkeep()
 	return services, nil
 }

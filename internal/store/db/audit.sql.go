@@ -7,6 +7,22 @@ import (
 	"context"
 )
 
+const getAuditEventTime = `-- name: GetAuditEventTime :one
+SELECT inserted_at FROM audit_events WHERE id = $1 AND user_id = $2
+`
+
+type GetAuditEventTimeParams struct {
+	ID     int64
+	UserID string
+}
+
+func (q *Queries) GetAuditEventTime(ctx context.Context, arg GetAuditEventTimeParams) (Time, error) {
+	row := q.db.QueryRowContext(ctx, getAuditEventTime, arg.ID, arg.UserID)
+	var inserted_at Time
+	err := row.Scan(&inserted_at)
+	return inserted_at, err
+}
+
 const insertAuditEvent = `-- name: InsertAuditEvent :exec
 INSERT INTO audit_events (user_id, actor, action, resource_type, resource_id, metadata, request_ip, inserted_at)
 VALUES ($1, $2, $3, $4, $5, $6, $7, $8)
@@ -35,4 +51,163 @@ func (q *Queries) InsertAuditEvent(ctx context.Context, arg InsertAuditEventPara
 		arg.InsertedAt,
 	)
 	return err
+}
+
+const listAllAuditEvents = `-- name: ListAllAuditEvents :many
+SELECT id, user_id, actor, action, resource_type, resource_id, metadata, request_ip, inserted_at FROM audit_events ORDER BY id DESC LIMIT $1
+`
+
+func (q *Queries) ListAllAuditEvents(ctx context.Context, limit int32) ([]AuditEvent, error) {
+	rows, err := q.db.QueryContext(ctx, listAllAuditEvents, limit)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	items := []AuditEvent{}
+	for rows.Next() {
+		var i AuditEvent
+		if err := rows.Scan(
+			&i.ID,
+			&i.UserID,
+			&i.Actor,
+			&i.Action,
+			&i.ResourceType,
+			&i.ResourceID,
+			&i.Metadata,
+			&i.RequestIp,
+			&i.InsertedAt,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const pageAuditEvents = `-- name: PageAuditEvents :many
+SELECT id, user_id, actor, action, resource_type, resource_id, metadata, request_ip, inserted_at FROM audit_events
+WHERE user_id = $1 AND inserted_at >= $2 AND inserted_at <= $3 AND (inserted_at < $3 OR id < $4)
+ORDER BY inserted_at DESC, id DESC LIMIT $5
+`
+
+type PageAuditEventsParams struct {
+	UserID   string
+	SinceAt  Time
+	UntilAt  Time
+	BeforeID int64
+	RowLimit int32
+}
+
+func (q *Queries) PageAuditEvents(ctx context.Context, arg PageAuditEventsParams) ([]AuditEvent, error) {
+	rows, err := q.db.QueryContext(ctx, pageAuditEvents,
+		arg.UserID,
+		arg.SinceAt,
+		arg.UntilAt,
+		arg.BeforeID,
+		arg.RowLimit,
+	)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	items := []AuditEvent{}
+	for rows.Next() {
+		var i AuditEvent
+		if err := rows.Scan(
+			&i.ID,
+			&i.UserID,
+			&i.Actor,
+			&i.Action,
+			&i.ResourceType,
+			&i.ResourceID,
+			&i.Metadata,
+			&i.RequestIp,
+			&i.InsertedAt,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const pageAuditEventsOfAction = `-- name: PageAuditEventsOfAction :many
+SELECT id, user_id, actor, action, resource_type, resource_id, metadata, request_ip, inserted_at FROM audit_events
+WHERE user_id = $1 AND action = $2
+  AND inserted_at >= $3 AND inserted_at <= $4 AND (inserted_at < $4 OR id < $5)
+ORDER BY inserted_at DESC, id DESC LIMIT $6
+`
+
+type PageAuditEventsOfActionParams struct {
+	UserID   string
+	Action   string
+	SinceAt  Time
+	UntilAt  Time
+	BeforeID int64
+	RowLimit int32
+}
+
+func (q *Queries) PageAuditEventsOfAction(ctx context.Context, arg PageAuditEventsOfActionParams) ([]AuditEvent, error) {
+	rows, err := q.db.QueryContext(ctx, pageAuditEventsOfAction,
+		arg.UserID,
+		arg.Action,
+		arg.SinceAt,
+		arg.UntilAt,
+		arg.BeforeID,
+		arg.RowLimit,
+	)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	items := []AuditEvent{}
+	for rows.Next() {
+		var i AuditEvent
+		if err := rows.Scan(
+			&i.ID,
+			&i.UserID,
+			&i.Actor,
+			&i.Action,
+			&i.ResourceType,
+			&i.ResourceID,
+			&i.Metadata,
+			&i.RequestIp,
+			&i.InsertedAt,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const pruneAuditEvents = `-- name: PruneAuditEvents :execrows
+DELETE FROM audit_events
+WHERE audit_events.inserted_at < $1 AND id IN (SELECT oldest.id FROM audit_events oldest ORDER BY oldest.id LIMIT 1000)
+`
+
+func (q *Queries) PruneAuditEvents(ctx context.Context, insertedAt Time) (int64, error) {
+	result, err := q.db.ExecContext(ctx, pruneAuditEvents, insertedAt)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
 }

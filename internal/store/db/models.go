@@ -111,6 +111,15 @@ type DeletedOpenEnvironment struct {
 	UserID string
 }
 
+type DeviceGrant struct {
+	Hash      []byte
+	UserCode  string
+	UserID    *string
+	Approved  bool
+	PolledAt  Time
+	ExpiresAt Time
+}
+
 type EgressLog struct {
 	ID             int64
 	UserID         string
@@ -178,6 +187,11 @@ type PermissionRequest struct {
 	ExpiresAt      Time
 }
 
+type RefusedRegistration struct {
+	UserID       string
+	PasswordHash string
+}
+
 type Sandbox struct {
 	ID                    string
 	UserID                string
@@ -220,9 +234,38 @@ type SecretBinding struct {
 	UpdatedAt Time
 }
 
+type SupportReport struct {
+	ID                  string
+	UserID              string
+	Category            string
+	Message             string
+	Context             string
+	Client              *string
+	ScreenshotMediaType *string
+	ExternalUrl         *string
+	ForwardError        *string
+	MailedAt            Time
+	ForwardedAt         Time
+	InsertedAt          Time
+}
+
+type SupportScreenshot struct {
+	ReportID string
+	Image    []byte
+}
+
 type TenantKey struct {
 	UserID  string
 	Wrapped []byte
+}
+
+type Token struct {
+	Hash           []byte
+	Purpose        string
+	UserID         string
+	SessionVersion int64
+	Payload        string
+	ExpiresAt      Time
 }
 
 type Turn struct {

@@ -67,6 +67,51 @@ func (q *Queries) GetVault(ctx context.Context, arg GetVaultParams) (GetVaultRow
 	return i, err
 }
 
+const listExpiringSecrets = `-- name: ListExpiringSecrets :many
+SELECT s.id, s.user_id, s.key, s.expires_at, v.name AS vault_name, u.email
+FROM secrets s JOIN vaults v ON v.id = s.owner_id JOIN users u ON u.id = s.user_id
+WHERE s.expires_at < $1 AND (s.notified_at IS NULL OR s.notified_at <> s.expires_at) AND u.deleted_at IS NULL
+`
+
+type ListExpiringSecretsRow struct {
+	ID        string
+	UserID    string
+	Key       string
+	ExpiresAt Time
+	VaultName string
+	Email     string
+}
+
+func (q *Queries) ListExpiringSecrets(ctx context.Context, expiresAt Time) ([]ListExpiringSecretsRow, error) {
+	rows, err := q.db.QueryContext(ctx, listExpiringSecrets, expiresAt)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	items := []ListExpiringSecretsRow{}
+	for rows.Next() {
+		var i ListExpiringSecretsRow
+		if err := rows.Scan(
+			&i.ID,
+			&i.UserID,
+			&i.Key,
+			&i.ExpiresAt,
+			&i.VaultName,
+			&i.Email,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const listVaults = `-- name: ListVaults :many
 SELECT v.id, v.user_id, v.name, v.settings, v.inserted_at, v.updated_at, (SELECT count(*) FROM secrets s WHERE s.user_id = v.user_id AND s.owner_id = v.id) AS secret_count
 FROM vaults v WHERE v.user_id = $1 ORDER BY v.inserted_at DESC
@@ -106,6 +151,25 @@ func (q *Queries) ListVaults(ctx context.Context, userID string) ([]ListVaultsRo
 		return nil, err
 	}
 	return items, nil
+}
+
+const markExpiryNotified = `-- name: MarkExpiryNotified :execrows
+UPDATE secrets SET notified_at = expires_at
+WHERE user_id = $1 AND id = $2 AND expires_at = $3 AND (notified_at IS NULL OR notified_at <> expires_at)
+`
+
+type MarkExpiryNotifiedParams struct {
+	UserID    string
+	ID        string
+	ExpiresAt Time
+}
+
+func (q *Queries) MarkExpiryNotified(ctx context.Context, arg MarkExpiryNotifiedParams) (int64, error) {
+	result, err := q.db.ExecContext(ctx, markExpiryNotified, arg.UserID, arg.ID, arg.ExpiresAt)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
 }
 
 const putVault = `-- name: PutVault :exec

@@ -56,4 +56,5 @@ CREATE TABLE audit_events (
     request_ip    TEXT NOT NULL,
     inserted_at   BIGINT NOT NULL
 );
-CREATE INDEX audit_events_by_user ON audit_events (user_id, id);
+CREATE INDEX audit_events_by_user ON audit_events (user_id, inserted_at, id);
+CREATE INDEX audit_events_by_action ON audit_events (user_id, action, inserted_at, id);

@@ -16,3 +16,12 @@ SELECT id FROM vaults WHERE user_id = $1 AND name = $2;
 
 -- name: DeleteVault :exec
 DELETE FROM vaults WHERE user_id = $1 AND id = $2;
+
+-- name: ListExpiringSecrets :many
+SELECT s.id, s.user_id, s.key, s.expires_at, v.name AS vault_name, u.email
+FROM secrets s JOIN vaults v ON v.id = s.owner_id JOIN users u ON u.id = s.user_id
+WHERE s.expires_at < $1 AND (s.notified_at IS NULL OR s.notified_at <> s.expires_at) AND u.deleted_at IS NULL;
+
+-- name: MarkExpiryNotified :execrows
+UPDATE secrets SET notified_at = expires_at
+WHERE user_id = $1 AND id = $2 AND expires_at = $3 AND (notified_at IS NULL OR notified_at <> expires_at);
