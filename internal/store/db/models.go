@@ -164,6 +164,27 @@ type InferenceCredential struct {
 	UpdatedAt Time
 }
 
+type Layer struct {
+	ID            string
+	UserID        string
+	EnvironmentID string
+	Provider      string
+	Kind          string
+	Status        string
+	ParentID      string
+	Key           string
+	Commits       string
+	Size          int64
+	LastUsedAt    Time
+	InsertedAt    Time
+}
+
+type LayerSecret struct {
+	LayerID         string
+	SecretID        string
+	SecretUpdatedAt Time
+}
+
 type ModelEndpoint struct {
 	ID         string
 	UserID     string
@@ -173,6 +194,10 @@ type ModelEndpoint struct {
 	Sealed     []byte
 	InsertedAt Time
 	UpdatedAt  Time
+}
+
+type OutdatedLayer struct {
+	ID string
 }
 
 type PermissionRequest struct {
