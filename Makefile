@@ -2,7 +2,7 @@
 TOOLS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/fountain-dev/bin
 export PATH := $(TOOLS):$(PATH)
 
-.PHONY: build test quick lint generate generated unit e2e services postgres
+.PHONY: build test quick lint generate generated unit e2e chaos services postgres
 .NOTPARALLEL:
 
 build: ## one static binary, in bin/
@@ -33,6 +33,9 @@ unit: services
 
 e2e: services ## installs Node and the real agents on first use
 	go test -count=1 -timeout 30m ./e2e/...
+
+chaos: postgres ## the long round of what e2e runs briefly
+	go test -count=1 -timeout 40m -v ./e2e -run TestChaos -kills 200
 
 services: postgres
 	scripts/tools stripe-mock

@@ -124,6 +124,9 @@ func runAsInit() (status int, err error) {
 	if err == nil {
 		err = unix.Mount("proc", "/proc", "proc", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, "")
 	}
+	if err == nil {
+		err = errors.Join(os.Mkdir(smallDisk(), 0o755), unix.Mount("tmpfs", smallDisk(), "tmpfs", 0, "size=400m"))
+	}
 	if err != nil {
 		return 0, fmt.Errorf("set up the namespaces: %w", err)
 	}
@@ -143,6 +146,9 @@ func runAsInit() (status int, err error) {
 		}
 	}
 }
+
+// smallDisk is a file system that a test can fill.
+func smallDisk() string { return filepath.Join(os.TempDir(), "small") }
 
 func raiseLoopback() error {
 	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
