@@ -59,14 +59,14 @@ type Image struct {
 
 // Prompt is what a turn starts from.
 type Prompt struct {
-	Prompt string  `json:"prompt,omitempty" doc:"At most 1 MiB."`
+	Prompt string  `json:"prompt,omitempty" text:"any" doc:"At most 1 MiB."`
 	Images []Image `json:"images,omitempty"`
 }
 
 // Launch starts a conversation. Without a prompt, it only prepares the sandbox.
 type Launch struct {
 	AgentID          string            `json:"agent_id"`
-	Prompt           string            `json:"prompt,omitempty" doc:"At most 1 MiB."`
+	Prompt           string            `json:"prompt,omitempty" text:"any" doc:"At most 1 MiB."`
 	Images           []Image           `json:"images,omitempty"`
 	Title            string            `json:"title,omitempty"`
 	VaultID          string            `json:"vault_id,omitempty"`

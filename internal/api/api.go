@@ -15,9 +15,11 @@ import (
 	"fountain/internal/account"
 	"fountain/internal/agent"
 	"fountain/internal/config"
+	"fountain/internal/conversation"
 	"fountain/internal/egress"
 	"fountain/internal/endpoint"
 	"fountain/internal/environment"
+	"fountain/internal/eventlog"
 	"fountain/internal/manifest"
 	"fountain/internal/oauth"
 	"fountain/internal/store"
@@ -43,6 +45,8 @@ type Services struct {
 	Vaults       *vault.Service
 	Endpoints    *endpoint.Service
 	Gateway      *egress.Gateway
+	Events       *eventlog.Log
+	Engine       *conversation.Engine
 }
 
 // API serves every route.
@@ -80,6 +84,10 @@ func New(services Services) *API {
 	a.endpointRoutes()
 	a.bindingRoutes()
 	a.egressRoutes()
+	a.conversationRoutes()
+	a.turnRoutes()
+	a.eventRoutes()
+	a.sandboxRoutes()
 	return a
 }
 

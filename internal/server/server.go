@@ -16,8 +16,10 @@ import (
 
 	"fountain/internal/api"
 	"fountain/internal/config"
+	"fountain/internal/conversation"
 	"fountain/internal/datadir"
 	"fountain/internal/outbound"
+	"fountain/internal/sandbox"
 )
 
 // shutdownTimeout bounds a graceful stop. Whatever it cuts short is taken up at the next start.
@@ -31,6 +33,10 @@ type Options struct {
 	Prepare func(context.Context, *Server) error
 	// Wrap, if set, goes around the API's handler.
 	Wrap func(*api.API) http.Handler
+	// Providers, if set, replace those that the settings enable.
+	Providers []sandbox.Provider
+	// Engine, if set, adjusts the conversation engine's options.
+	Engine func(*conversation.Options)
 }
 
 // Server is a running Fountain.
@@ -96,6 +102,7 @@ func (s *Server) start(ctx context.Context) (err error) {
 			return err
 		}
 	}
+	services.Engine.Start()
 	s.serve(listener)
 	return nil
 }

@@ -28,6 +28,9 @@ func (s *Server) wire(ctx context.Context) (api.Services, error) {
 	if err := s.wireAccounts(&services); err != nil {
 		return services, err
 	}
+	if err := s.wireEngine(&services); err != nil {
+		return services, err
+	}
 	s.wireUpkeep()
 	return services, nil
 }

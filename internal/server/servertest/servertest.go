@@ -20,6 +20,9 @@ import (
 	"fountain/internal/account"
 	"fountain/internal/api"
 	"fountain/internal/config"
+	"fountain/internal/conversation"
+	"fountain/internal/guest/guesttest"
+	"fountain/internal/sandbox"
 	"fountain/internal/server"
 	"fountain/internal/store"
 	"fountain/internal/store/storetest"
@@ -55,8 +58,8 @@ func StartSQLite(t testing.TB, env Env) *Server {
 	return Start(t, store.Config{DataDir: t.TempDir()}, env)
 }
 
-// Start runs a server on a free port.
-func Start(t testing.TB, database store.Config, env Env) *Server {
+// Start runs a server on a free port. Its sandboxes have real guests and no isolation.
+func Start(t testing.TB, database store.Config, env Env, tune ...func(*conversation.Options)) *Server {
 	t.Helper()
 	s := &Server{t: t, Env: Env{"PORT": "0", "FOUNTAIN_DATA_DIR": database.DataDir, "DATABASE_URL": database.DatabaseURL}}
 	maps.Copy(s.Env, env)
@@ -64,6 +67,13 @@ func Start(t testing.TB, database store.Config, env Env) *Server {
 		Version: "test",
 		Log:     slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})),
 		Wrap:    func(a *api.API) http.Handler { return checked(t, a) },
+
+		Providers: []sandbox.Provider{guesttest.Provider(t)},
+		Engine: func(options *conversation.Options) {
+			for _, change := range tune {
+				change(options)
+			}
+		},
 	}
 	s.start()
 	t.Cleanup(s.stop)

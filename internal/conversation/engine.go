@@ -1,0 +1,121 @@
+// Package conversation runs agents: it accepts launches and prompts, drives
+// each agent's adapter, and stores what it says.
+//
+// The work has two halves that share nothing but rows. Requests decide and
+// store intent in one transaction, and never wait on a sandbox. A session, one
+// for each conversation with a live adapter, reads those rows and talks to the
+// guest. It commits the adapter's output together with its own position and
+// state, so after any failure it simply starts again from the rows.
+package conversation
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"time"
+
+	"fountain/internal/account"
+	"fountain/internal/agent"
+	"fountain/internal/egress"
+	"fountain/internal/environment"
+	"fountain/internal/eventlog"
+	"fountain/internal/machine"
+	"fountain/internal/runtimes"
+	"fountain/internal/secret"
+	"fountain/internal/store"
+	"fountain/internal/store/db"
+	"fountain/internal/vault"
+)
+
+// ListChanged is the signal that a tenant's list of conversations has changed,
+// and Ended that one conversation will have no more events.
+const (
+	ListChanged = "conversations"
+	Ended       = "ended"
+)
+
+// Options are what an Engine works with.
+type Options struct {
+	Store        *store.Store
+	Events       *eventlog.Log
+	Keyring      *secret.Keyring
+	Accounts     *account.Service
+	Agents       *agent.Service
+	Environments *environment.Service
+	Vaults       *vault.Service
+	Installer    *runtimes.Installer
+	Gateway      *egress.Gateway
+	Logger       *slog.Logger
+
+	Machines machine.Options
+	MaxDepth int
+	// OutputBudget is the most bytes that an agent may write in one turn, or 0.
+	OutputBudget int64
+	Timeouts     Timeouts
+}
+
+// Timeouts are how long a session waits for each thing.
+type Timeouts struct {
+	Handshake  time.Duration // for a new adapter to open its session
+	Cancel     time.Duration // for an agent to stop by itself before it is killed
+	Kill       time.Duration // for a killed adapter's last output
+	Permission time.Duration // for a person's answer
+	Silence    time.Duration // before a quiet turn is remarked on
+	Autonomous time.Duration // before a quiet turn that the agent began is closed
+}
+
+// DefaultTimeouts are those of a server.
+var DefaultTimeouts = Timeouts{
+	Handshake: 2 * time.Minute, Cancel: 3 * time.Second, Kill: 10 * time.Second,
+	Permission: 5 * time.Minute, Silence: 5 * time.Minute, Autonomous: 10 * time.Minute,
+}
+
+// Hooks let other packages take part in the engine's transactions. They are set
+// before Start. An error from one fails the transaction.
+type Hooks struct {
+	// Admit may refuse a launch or a prompt. Its id is the agent's.
+	Admit store.Hooks
+	// OnStage sees each stage event, with its id, and the conversation as it commits.
+	OnStage []func(ctx context.Context, tx *store.Tx, c db.Conversation, event *eventlog.Event) error
+	// OnTurnStart and OnTurnEnd each see every turn once.
+	OnTurnStart, OnTurnEnd TurnHooks
+	// OnTitle sees a conversation whose title was set or changed.
+	OnTitle []func(ctx context.Context, tx *store.Tx, c db.Conversation) error
+	// OnDelete runs before a conversation's rows go.
+	OnDelete store.Hooks
+}
+
+// TurnHooks are told of a turn. They must not change its conversation.
+type TurnHooks []func(ctx context.Context, tx *store.Tx, c db.Conversation, turn db.Turn) error
+
+// Engine runs every conversation of the server.
+type Engine struct {
+	Options
+	Hooks
+	machines *machine.Manager
+	started  db.Time
+	crews    sync.Map // by sandbox id, the *crew of each linked sandbox
+	drafts   sync.Map // by turn id, the *draft of each turn that is with an adapter
+}
+
+// New returns an Engine, and makes it part of the changes that retire sandboxes.
+func New(options Options) *Engine {
+	e := &Engine{Options: options, started: db.Now()}
+	options.Machines.Logger = options.Logger
+	e.machines = machine.New(options.Store, occupants{e}, options.Machines)
+	for _, hooks := range []*store.Hooks{
+		&e.Agents.OnEnvironmentChange, &e.Agents.OnDelete, &e.Environments.OnDelete, &e.Vaults.OnDelete,
+	} {
+		*hooks = append(*hooks, e.retireHomes)
+	}
+	return e
+}
+
+// Start takes over the sandboxes that are running.
+func (e *Engine) Start() { e.machines.Start() }
+
+// Stop lets go of the sandboxes. Their turns carry on, for the next server to take over.
+func (e *Engine) Stop() { e.machines.Stop() }
+
+// Reconcile runs the reaper now.
+func (e *Engine) Reconcile(ctx context.Context) error { return e.machines.Reconcile(ctx) }

@@ -1,0 +1,64 @@
+package server
+
+import (
+	"cmp"
+	"context"
+
+	"fountain/internal/api"
+	"fountain/internal/conversation"
+	"fountain/internal/eventlog"
+	"fountain/internal/machine"
+	"fountain/internal/runtimes"
+	"fountain/internal/store/db"
+)
+
+// agentMemory is about what a sandbox takes with a real agent in it.
+const agentMemory = 256 << 20
+
+// wireEngine builds the conversation engine. It starts once every hook is set.
+func (s *Server) wireEngine(services *api.Services) error {
+	providers, err := s.providers()
+	if err != nil {
+		return err
+	}
+	services.Events = eventlog.New(s.Store)
+	services.Events.AddWorkers(s.workers)
+	options := conversation.Options{
+		Store: s.Store, Events: services.Events, Keyring: s.Keyring, Logger: s.log,
+		Accounts: s.Accounts, Agents: services.Agents, Environments: services.Environments, Vaults: services.Vaults,
+		Installer: runtimes.NewInstaller(s.cfg.RuntimeDir), Gateway: services.Gateway,
+		MaxDepth: s.cfg.ConversationMaxDepth, OutputBudget: int64(s.cfg.LogOutputBudgetMB * (1 << 20)),
+		Timeouts: conversation.DefaultTimeouts,
+		Machines: machine.Options{
+			Providers: providers, IdleTimeout: s.cfg.SandboxIdleTimeout, MaxLifetime: s.cfg.SandboxMaxLifetime,
+			FleetCeiling: s.fleetCeiling(), TenantCap: s.sandboxCap,
+		},
+	}
+	if s.options.Engine != nil {
+		s.options.Engine(&options)
+	}
+	services.Engine = conversation.New(options)
+	s.onStop(func(ctx context.Context) error {
+		services.Gateway.Drain(ctx)
+		services.Engine.Stop()
+		return nil
+	})
+	return nil
+}
+
+func (s *Server) fleetCeiling() int {
+	const least = 4
+	return cmp.Or(s.cfg.SandboxFleetCeiling, max(least, int(hostMemory()/agentMemory)))
+}
+
+// sandboxCap is the most sandboxes that an account may have awake.
+func (s *Server) sandboxCap(ctx context.Context, q *db.Queries, userID string) (int, error) {
+	user, err := s.Accounts.Get(ctx, q, userID)
+	if err != nil {
+		return 0, err
+	}
+	if user.SandboxLimit != nil {
+		return int(*user.SandboxLimit), nil
+	}
+	return cmp.Or(s.cfg.SandboxCapCeiling, s.fleetCeiling()), nil
+}
