@@ -52,7 +52,14 @@ func eachPrivilege(t *testing.T, test func(*testing.T, *host)) {
 	})
 }
 
-func (h *host) DataDir() string { return filepath.Join(h.Home, ".local", "share", "fountain") }
+func (h *host) DataDir() string {
+	for _, variable := range slices.Backward(h.Env) {
+		if dir, set := strings.CutPrefix(variable, "FOUNTAIN_DATA_DIR="); set {
+			return dir
+		}
+	}
+	return filepath.Join(h.Home, ".local", "share", "fountain")
+}
 
 // With returns the same host with more variables.
 func (h *host) With(env ...string) *host {
