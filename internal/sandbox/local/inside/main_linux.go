@@ -117,9 +117,6 @@ func receive(control *os.File) (order Order, files []*os.File, err error) {
 	return order, files, json.Unmarshal(body[:n], &order)
 }
 
-// held keeps files from the garbage collector, which would close them.
-var held []*os.File
-
 func boot(control *os.File) error {
 	// The network needs no order, so it is made while the server mounts the disk.
 	network, err := newNetwork()
@@ -130,7 +127,7 @@ func boot(control *os.File) error {
 	if err != nil {
 		return err
 	}
-	held = files
+	defer CloseAll(files) // until then the collector must not, or the locks would go
 	lock, socket, diskDir := files[0], files[1], files[2]
 	cgroups, trees := files[3:3+order.Cgroups], files[3+order.Cgroups:]
 	if err := unix.FcntlFlock(lock.Fd(), unix.F_SETLK, &unix.Flock_t{Type: unix.F_WRLCK}); err != nil {
