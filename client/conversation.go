@@ -27,6 +27,8 @@ type Conversation struct {
 	AgentID              *string           `json:"agent_id"`
 	VaultID              *string           `json:"vault_id"`
 	EnvironmentID        *string           `json:"environment_id" doc:"The launch's override, if it had one."`
+	Repositories         []Repository      `json:"repositories" doc:"The launch's own."`
+	Cwd                  *string           `json:"cwd" doc:"The launch's working directory, if it named one."`
 	SandboxID            string            `json:"sandbox_id"`
 	Sandbox              SandboxSummary    `json:"sandbox"`
 	SandboxAPIAccess     string            `json:"sandbox_api_access" enum:"owner,none"`
@@ -71,6 +73,8 @@ type Launch struct {
 	Title            string            `json:"title,omitempty"`
 	VaultID          string            `json:"vault_id,omitempty"`
 	EnvironmentID    string            `json:"environment_id,omitempty" doc:"Replaces the agent's environment."`
+	Repositories     []Repository      `json:"repositories,omitempty" doc:"Cloned beside the environment's. One replaces the environment's at the same mount_path."`
+	Cwd              string            `json:"cwd,omitempty" doc:"The absolute path where the agent works; by default, its home. It is made if it is missing."`
 	PermissionPolicy map[string]string `json:"permission_policy,omitempty" doc:"May only tighten the agent's."`
 	ChannelID        string            `json:"channel_id,omitempty" doc:"Resumes the live conversation on this channel, if there is one."`
 	Fresh            bool              `json:"fresh,omitempty" doc:"Takes the channel from its conversation and starts a new one."`

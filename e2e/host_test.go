@@ -17,14 +17,14 @@ import (
 
 // host is a user on a machine where Fountain has never run.
 type host struct {
-	t    *testing.T
+	t    testing.TB
 	Home string
 	// Env is the environment of every command, as NAME=value.
 	Env  []string
 	user *syscall.Credential
 }
 
-func newHost(t *testing.T, env ...string) *host {
+func newHost(t testing.TB, env ...string) *host {
 	t.Helper()
 	// Not t.TempDir, whose long names overflow a socket's address, and which other users cannot enter.
 	home, err := os.MkdirTemp("", "home")
@@ -79,7 +79,7 @@ func (h *host) Command(ctx context.Context, args ...string) *exec.Cmd {
 type result struct {
 	Stdout, Stderr string
 	Status         int
-	t              *testing.T
+	t              testing.TB
 }
 
 // Fountain runs the command to its end.

@@ -39,7 +39,7 @@ func eachStore(t *testing.T, env []string, test func(*testing.T, *server)) {
 }
 
 // startServer runs a server on SQLite until the test ends.
-func startServer(t *testing.T, env ...string) *server {
+func startServer(t testing.TB, env ...string) *server {
 	t.Helper()
 	return newHost(t, env...).Serve()
 }

@@ -20,6 +20,7 @@ import (
 	"fountain/internal/endpoint"
 	"fountain/internal/environment"
 	"fountain/internal/eventlog"
+	"fountain/internal/layer"
 	"fountain/internal/manifest"
 	"fountain/internal/oauth"
 	"fountain/internal/store"
@@ -45,6 +46,7 @@ type Services struct {
 	Vaults       *vault.Service
 	Endpoints    *endpoint.Service
 	Gateway      *egress.Gateway
+	Layers       *layer.Cache
 	Events       *eventlog.Log
 	Engine       *conversation.Engine
 }
@@ -80,6 +82,7 @@ func New(services Services) *API {
 	a.credentialRoutes()
 	a.agentRoutes()
 	a.environmentRoutes()
+	a.layerRoutes()
 	a.vaultRoutes()
 	a.endpointRoutes()
 	a.bindingRoutes()

@@ -50,7 +50,7 @@ func (a *app) command() *cobra.Command {
 	}
 	root.PersistentFlags().StringVar(&a.profile, "profile", "", "the profile in ~/.fountain/credentials")
 	root.AddCommand(
-		a.runCommand(), a.convCommand(), a.agentCommand(), a.envCommand(), a.vaultCommand(),
+		a.runCommand(), a.convCommand(), a.agentCommand(), a.envCommand(), a.vaultCommand(), a.layerCommand(),
 		a.serveCommand(), a.stopCommand(), a.adminCommand(),
 	)
 	return root

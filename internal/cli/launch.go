@@ -60,6 +60,7 @@ func (f *launchFlags) addTo(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.vault, "vault", "", "a vault whose secrets the agent gets")
 	flags.StringVar(&f.environment, "environment", "", "an environment in place of the agent's own")
+	flags.StringVar(&f.launch.Cwd, "cwd", "", "the directory in the sandbox where the agent works")
 	flags.StringVar(&f.launch.Title, "title", "", "the conversation's title")
 	flags.StringVar(&f.launch.SandboxID, "sandbox", "", "the id of a sandbox to share")
 	flags.StringVar(&f.launch.SandboxMode, "sandbox-mode", "", "ephemeral or persistent, in place of the agent's own")

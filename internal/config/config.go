@@ -55,13 +55,15 @@ type Sandboxes struct {
 	SandboxProvider      string         `env:"SANDBOX_PROVIDER" default:"local" oneof:"local" doc:"Where sandboxes run."`
 	SandboxMemoryMB      int            `env:"SANDBOX_MEMORY_MB" default:"4096" doc:"The most memory that one sandbox may use."`
 	SandboxCPUs          float64        `env:"SANDBOX_CPUS" default:"2" doc:"The most cores that one sandbox may use."`
-	SandboxDiskGB        int            `env:"SANDBOX_DISK_GB" default:"20" doc:"The most that one sandbox may write to its disk."`
+	SandboxDiskGB        float64        `env:"SANDBOX_DISK_GB" default:"20" doc:"The most that one sandbox may write to its disk. Takes fractions."`
 	SandboxIdleTimeout   time.Duration  `env:"SANDBOX_IDLE_TIMEOUT_MINUTES" default:"60" unit:"1m" doc:"Suspends a sandbox after this long with no turn. Takes fractions; 0 is off."`
 	SandboxMaxLifetime   time.Duration  `env:"SANDBOX_MAX_LIFETIME_HOURS" default:"0" unit:"1h" doc:"Ends a continuous run after this long. Takes fractions; 0 is off."`
 	SandboxCapFloor      int            `env:"SANDBOX_CAP_FLOOR" default:"2" doc:"With credits on, the fewest awake sandboxes that an account is allowed."`
 	SandboxCapCeiling    int            `env:"SANDBOX_CAP_CEILING" doc:"The most awake sandboxes of one account. By default 20 with credits on, and otherwise what the machine's memory allows."`
 	SandboxFleetCeiling  int            `env:"SANDBOX_FLEET_CEILING" doc:"The most awake sandboxes on the server. By default, what the machine's memory allows."`
 	SandboxAllowPrivate  []netip.Prefix `env:"SANDBOX_ALLOW_PRIVATE" doc:"CIDRs of loopback or private addresses that sandboxes may reach."`
+	LayerLifetime        time.Duration  `env:"LAYER_LIFETIME_HOURS" default:"168" unit:"1h" doc:"Builds an environment's cached layers afresh after this long. Takes fractions; with 0, every launch builds."`
+	LayerCacheGB         float64        `env:"LAYER_CACHE_GB" default:"50" doc:"The most disk that cached layers take, apart from retired ones that sandboxes still lie on."`
 	ConversationMaxDepth int            `env:"CONVERSATION_MAX_DEPTH" default:"5" doc:"How deep agents may start agents. 0 forbids it."`
 	LogOutputBudgetMB    float64        `env:"LOG_OUTPUT_BUDGET_MB" default:"50" doc:"A turn that prints more than this is stopped and fails. 0 is off."`
 }

@@ -20,6 +20,7 @@ import (
 	"fountain/internal/environment"
 	"fountain/internal/eventlog"
 	"fountain/internal/machine"
+	"fountain/internal/provision"
 	"fountain/internal/runtimes"
 	"fountain/internal/secret"
 	"fountain/internal/store"
@@ -45,6 +46,7 @@ type Options struct {
 	Vaults       *vault.Service
 	Installer    *runtimes.Installer
 	Gateway      *egress.Gateway
+	Provisioner  *provision.Provisioner
 	Logger       *slog.Logger
 
 	Machines machine.Options

@@ -3,6 +3,7 @@ package conversation
 import (
 	"cmp"
 	"context"
+	"path"
 	"slices"
 	"strings"
 
@@ -11,6 +12,7 @@ import (
 	"fountain/client"
 	"fountain/internal/account"
 	"fountain/internal/agent"
+	"fountain/internal/environment"
 	"fountain/internal/fault"
 	"fountain/internal/machine"
 	"fountain/internal/permission"
@@ -22,6 +24,7 @@ import (
 const (
 	maxTitle   = 120
 	maxChannel = 255
+	maxCwd     = 1024
 )
 
 // Launch is a request to start a conversation.
@@ -79,6 +82,12 @@ func (e *Engine) draftConversation(ctx context.Context, tx *store.Tx, who accoun
 	if who.KeyID == "" {
 		c.Source = "ui"
 	}
+	if len(launch.Repositories) > 0 {
+		c.Repositories = encode(launch.Repositories)
+	}
+	if launch.Cwd != "" {
+		c.Cwd = path.Clean(launch.Cwd)
+	}
 	if len(launch.PermissionPolicy) > 0 {
 		c.PermissionPolicy = new(encode(launch.PermissionPolicy))
 	}
@@ -100,6 +109,11 @@ func checkFields(launch client.Launch) error {
 	}
 	problems.Limit("title", launch.Title, maxTitle)
 	problems.Limit("channel_id", launch.ChannelID, maxChannel)
+	environment.CheckRepositories(problems, launch.Repositories)
+	problems.Limit("cwd", launch.Cwd, maxCwd)
+	if launch.Cwd != "" && !path.IsAbs(launch.Cwd) {
+		problems.Add("cwd", "must start with /")
+	}
 	if !slices.Contains([]string{"", "owner", "none"}, launch.SandboxAPIAccess) {
 		problems.Add("sandbox_api_access", "must be owner or none")
 	}
@@ -217,7 +231,7 @@ func insert(ctx context.Context, tx *store.Tx, c db.Conversation, sb db.Sandbox)
 		ID: c.ID, UserID: c.UserID, AgentID: c.AgentID, EnvironmentID: c.EnvironmentID, VaultID: c.VaultID,
 		SandboxID: sb.ID, SandboxMode: sb.Mode, Runtime: c.Runtime, Source: c.Source, ChannelID: c.ChannelID,
 		ApiAccess: c.ApiAccess, PermissionPolicy: c.PermissionPolicy, InheritedPolicies: c.InheritedPolicies,
-		NetworkEnvironmentIds: c.NetworkEnvironmentIds, OverridesEnvironment: c.OverridesEnvironment,
+		NetworkEnvironmentIds: c.NetworkEnvironmentIds, OverridesEnvironment: c.OverridesEnvironment, Repositories: sb.Repositories, Cwd: c.Cwd,
 		ParentID: c.ParentID, RootID: c.RootID, Lineage: c.Lineage, LastActiveAt: db.Now(),
 	})
 }

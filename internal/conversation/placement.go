@@ -32,7 +32,7 @@ func (e *Engine) specFor(ctx context.Context, q *db.Queries, c db.Conversation, 
 	}
 	spec = machine.Spec{
 		UserID: c.UserID, AgentID: a.ID, EnvironmentID: db.String(a.EnvironmentID), VaultID: db.String(c.VaultID),
-		Provider: provider.Name(), Mode: c.SandboxMode, Runtime: c.Runtime,
+		Provider: provider.Name(), Mode: c.SandboxMode, Runtime: c.Runtime, Repositories: c.Repositories,
 	}
 	agentsNetwork := a.NetworkEnvironmentID
 	if c.OverridesEnvironment {
@@ -74,7 +74,7 @@ func (e *Engine) place(ctx context.Context, tx *store.Tx, spec machine.Spec) (sb
 	if spec.Mode == machine.Persistent {
 		sb, err = tx.FindHomeSandbox(ctx, db.FindHomeSandboxParams{
 			UserID: spec.UserID, AgentID: &spec.AgentID, EnvironmentID: spec.EnvironmentID, VaultID: spec.VaultID,
-			NetworkEnvironmentIds: db.List(spec.NetworkEnvironmentIDs),
+			NetworkEnvironmentIds: db.List(spec.NetworkEnvironmentIDs), Repositories: spec.Repositories,
 		})
 		if err == nil && sb.Runtime != spec.Runtime {
 			err = runtimeMismatch(sb.Runtime, spec.Runtime)
@@ -113,6 +113,8 @@ func attachable(ctx context.Context, q *db.Queries, spec machine.Spec, id string
 		return sb, fault.New(fault.Conflict, "sandbox_not_attachable", "The sandbox is %s. Only a ready or suspended one can be shared.", sb.Status).With("status", sb.Status)
 	case db.String(sb.AgentID) != spec.AgentID || db.String(sb.EnvironmentID) != spec.EnvironmentID || db.String(sb.VaultID) != spec.VaultID || looser:
 		return sb, fault.New(fault.Invalid, "sandbox_identity_mismatch", "The sandbox was built for another agent, environment or vault.")
+	case spec.Repositories != "" && spec.Repositories != sb.Repositories:
+		return sb, fault.New(fault.Invalid, "sandbox_identity_mismatch", "The sandbox was built with other repositories. Leave out repositories or sandbox_id.")
 	case sb.Runtime != spec.Runtime:
 		return sb, runtimeMismatch(sb.Runtime, spec.Runtime)
 	}

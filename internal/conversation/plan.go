@@ -1,6 +1,7 @@
 package conversation
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -124,6 +125,7 @@ func (e *Engine) plan(ctx context.Context, q *db.Queries, c db.Conversation) (*p
 		Launch:   runtime.Launch(runtimes.Setup{Model: a.Model, Command: a.RuntimeCommand, System: a.System, Policies: policies}),
 		Policies: policies, secrets: append(from.hidden, credential.Value), brokered: kit.BrokeredKeys,
 	}
+	p.Launch.Dir = cmp.Or(c.Cwd, p.Launch.Dir)
 	// Secrets as the sandbox sees them, which is as placeholders where they are brokered.
 	own := merged(from.variables)
 	for name := range from.secrets {

@@ -2,6 +2,7 @@ package conversation
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"strings"
 
@@ -56,6 +57,7 @@ func List(ctx context.Context, q *db.Queries, userID string, filter client.Conve
 func show(row *db.ShowConversationRow) (client.Conversation, error) {
 	c := &row.Conversation
 	policy, err := decode[map[string]string](db.String(c.PermissionPolicy))
+	repositories, repositoriesErr := decode[[]client.Repository](c.Repositories)
 	access := "owner"
 	if !c.ApiAccess {
 		access = "none"
@@ -67,12 +69,13 @@ func show(row *db.ShowConversationRow) (client.Conversation, error) {
 			ID: c.SandboxID, SpriteName: row.SandboxName, Status: row.SandboxStatus, Provider: row.Provider, Mode: row.Mode,
 			AgentID: row.SandboxAgentID, EnvironmentID: row.SandboxEnvironmentID, VaultID: row.SandboxVaultID,
 		},
+		Repositories: append([]client.Repository{}, repositories...), Cwd: db.Null(c.Cwd),
 		SandboxAPIAccess: access, PermissionPolicy: policy, RuntimeSessionID: c.RuntimeSessionID, ChannelID: c.ChannelID,
 		ParentConversationID: c.ParentID, Depth: depth(c.Lineage), Source: c.Source, TurnCount: c.TurnCount,
 		LastActiveAt: c.LastActiveAt.Time(), LastReadAt: c.LastReadAt.TimeOrNil(), Unread: c.LastActiveAt > c.LastReadAt,
 		UsageTotal: client.UsageTotal{Input: c.InputTokens, Output: c.OutputTokens},
 		InsertedAt: c.InsertedAt.Seconds(), UpdatedAt: c.UpdatedAt.Seconds(),
-	}, err
+	}, errors.Join(err, repositoriesErr)
 }
 
 // Turns lists the turns of a conversation that have started, in order.

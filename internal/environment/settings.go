@@ -11,6 +11,8 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/google/go-containerregistry/pkg/name"
+
 	"fountain/client"
 	"fountain/internal/fault"
 	"fountain/internal/secret"
@@ -28,9 +30,13 @@ var PackageManagers = []string{"apt", "npm"}
 const (
 	defaultSetupSeconds = 900
 	maxSetupSeconds     = 86400
+	maxRepositories     = 100
 )
 
 var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+
+// offDisk matches the paths of a sandbox where a clone would not last.
+var offDisk = regexp.MustCompile(`^/(dev|proc|run|var/run|sys|\.fountain)(/|$)`)
 
 func assign(e *client.EnvironmentSettings, input client.EnvironmentInput) {
 	input.Name.AssignTo(&e.Name)
@@ -66,7 +72,7 @@ func assign(e *client.EnvironmentSettings, input client.EnvironmentInput) {
 func check(e client.EnvironmentSettings) fault.Fields {
 	problems := fault.Fields{}
 	problems.Require("name", e.Name, fault.MaxName)
-	if e.Image != "" && !isWord(e.Image) {
+	if _, err := name.ParseReference(e.Image); e.Image != "" && err != nil {
 		problems.Add("image", "must be an image reference, such as debian:12")
 	}
 	if e.SetupTimeoutSeconds < 1 || e.SetupTimeoutSeconds > maxSetupSeconds {
@@ -115,6 +121,10 @@ func isPackageList(packages client.Packages, manager string) bool {
 
 // CheckRepositories records, under "repositories", what is wrong with each.
 func CheckRepositories(problems fault.Fields, repositories []client.Repository) {
+	if len(repositories) > maxRepositories {
+		problems.Add("repositories", fmt.Sprintf("should have at most %d entries", maxRepositories))
+		return
+	}
 	mounted := map[string]bool{}
 	for i, repository := range repositories {
 		add := func(problem string) { problems.Add("repositories", fmt.Sprintf("entry %d: %s", i, problem)) }
@@ -127,6 +137,8 @@ func CheckRepositories(problems fault.Fields, repositories []client.Repository) 
 		switch mount := path.Clean(repository.MountPath); {
 		case !path.IsAbs(mount) || mount == "/":
 			add("mount_path must be a directory that starts with /")
+		case offDisk.MatchString(mount):
+			add("mount_path must not be under /dev, /proc, /run, /sys or /.fountain")
 		case mounted[mount]:
 			add("mount_path is used by an earlier entry")
 		default:

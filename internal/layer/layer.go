@@ -16,6 +16,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/google/uuid"
@@ -58,6 +59,8 @@ type Cache struct {
 	sweeps  sync.Mutex
 	stop    func()
 	stopped sync.WaitGroup
+	// lingering is set while a retired layer may be waiting for its last user.
+	lingering atomic.Bool
 
 	mu sync.Mutex
 	// held counts, by key, the launches and builds that are using layers, and
@@ -176,6 +179,7 @@ func (c *Cache) hold(name string) (release func()) {
 		defer c.mu.Unlock()
 		if c.held[name]--; c.held[name] == 0 {
 			delete(c.held, name)
+			c.Released()
 		}
 	}
 }

@@ -55,6 +55,13 @@ func (c *Cache) Poke() {
 	}
 }
 
+// Released says that something has stopped using layers, of which one may be retired.
+func (c *Cache) Released() {
+	if c.lingering.Load() {
+		c.Poke()
+	}
+}
+
 // Sweep retires the layers that have had their day, and removes those that
 // nothing uses. One failure does not stop it.
 func (c *Cache) Sweep(ctx context.Context) error {
@@ -63,10 +70,10 @@ func (c *Cache) Sweep(ctx context.Context) error {
 	rows, err := c.store.Read().ListEveryLayer(ctx)
 	errs := []error{err}
 	kept := c.chooseKept(rows)
-	for _, row := range rows {
-		if !kept[row.Layer.ID] {
-			errs = append(errs, c.discard(ctx, row.Layer))
-		}
+	doomed := slices.DeleteFunc(rows, func(row db.ListEveryLayerRow) bool { return kept[row.Layer.ID] })
+	c.lingering.Store(len(doomed) > 0)
+	for _, row := range doomed {
+		errs = append(errs, c.discard(ctx, row.Layer))
 	}
 	return errors.Join(errs...)
 }

@@ -16,6 +16,8 @@ type Spec struct {
 	UserID, AgentID, EnvironmentID, VaultID string
 	Provider, Mode, Runtime                 string
 	NetworkEnvironmentIDs                   []string
+	// Repositories is a JSON list of the launch's own, or empty.
+	Repositories string
 }
 
 // Get returns one of a tenant's sandboxes.
@@ -36,7 +38,7 @@ func (m *Manager) Reserve(ctx context.Context, tx *store.Tx, spec Spec) (db.Sand
 	return tx.InsertSandbox(ctx, db.InsertSandboxParams{
 		ID: id, UserID: spec.UserID, Name: name, Provider: spec.Provider, Mode: spec.Mode, Runtime: spec.Runtime,
 		AgentID: db.Null(spec.AgentID), EnvironmentID: db.Null(spec.EnvironmentID), VaultID: db.Null(spec.VaultID),
-		NetworkEnvironmentIds: db.List(spec.NetworkEnvironmentIDs), LastActiveAt: db.Now(),
+		NetworkEnvironmentIds: db.List(spec.NetworkEnvironmentIDs), Repositories: spec.Repositories, LastActiveAt: db.Now(),
 	})
 }
 

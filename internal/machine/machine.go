@@ -49,6 +49,8 @@ func Dead(status string) bool { return status == Terminated || status == Failed 
 // Occupants is the conversations' side of a sandbox. A *fault.Error from Disk,
 // Mounts or Prepare is final; after any other error the owner tries again.
 type Occupants interface {
+	// Allowance is how long a new sandbox may take to be ready.
+	Allowance(ctx context.Context, sb db.Sandbox) (time.Duration, error)
 	// Disk returns what a new sandbox's disk starts from.
 	Disk(ctx context.Context, sb db.Sandbox) (sandbox.Disk, error)
 	// Mounts returns what the machine needs from the host each time that it starts.
@@ -103,7 +105,9 @@ type Options struct {
 	// Patience is how long a wake is retried; 30 seconds by default. A sandbox
 	// that may be in mid-turn is waited for twenty times as long.
 	Patience time.Duration
-	Logger   *slog.Logger
+	// OnCleanUp runs after a machine has been stopped or destroyed.
+	OnCleanUp func()
+	Logger    *slog.Logger
 }
 
 // Manager changes sandboxes' rows and runs their owners.

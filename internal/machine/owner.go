@@ -15,7 +15,6 @@ import (
 
 const (
 	buildAttempts = 3
-	buildTimeout  = 30 * time.Minute
 	// callTimeout bounds one call to a provider.
 	callTimeout = 2 * time.Minute
 )
@@ -126,15 +125,20 @@ func (o *owner) cleanUp(ctx context.Context, sb db.Sandbox) error {
 		}
 		return fmt.Errorf("clean up: %w", err)
 	}
+	o.OnCleanUp()
 	return o.update(ctx, func(now *db.Sandbox) { now.CleanupDue = Dead(now.Status) != Dead(sb.Status) })
 }
 
 // build makes a new machine ready.
 func (o *owner) build(ctx context.Context, sb db.Sandbox) error {
-	building, cancel := context.WithTimeoutCause(ctx, buildTimeout,
-		fault.New(fault.Timeout, "provision_timeout", "The sandbox was not ready after %v.", buildTimeout))
+	allowance, err := o.occupants.Allowance(ctx, sb)
+	if err != nil {
+		return err
+	}
+	building, cancel := context.WithTimeoutCause(ctx, allowance,
+		fault.New(fault.Timeout, "provision_timeout", "The sandbox was not ready after %v.", allowance))
 	defer cancel()
-	err := o.create(building, sb)
+	err = o.create(building, sb)
 	if err == nil {
 		err = o.connect(building, sb)
 	}

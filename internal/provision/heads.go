@@ -111,6 +111,8 @@ func findHead(ctx context.Context, web *http.Client, a *access, r client.Reposit
 		return head{}, fmt.Errorf("the server answered %d", status)
 	case r.SecretKey == "":
 		return head{}, failure(stageClone, "the server answered %d. Check the URL; a private repository needs a secret_key.", status)
+	case slices.Contains(a.kit.BrokeredKeys, r.SecretKey):
+		return head{}, failure(stageClone, "the server answered %d. Check the URL, that %s may read the repository, and that it has a binding for %s.", status, r.SecretKey, address.Host)
 	default:
 		return head{}, failure(stageClone, "the server answered %d. Check the URL, and that %s may read the repository.", status, r.SecretKey)
 	}

@@ -17,6 +17,7 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"time"
 
 	"fountain/client"
 	"fountain/internal/egress"
@@ -104,8 +105,8 @@ func (p *Provisioner) Mounts(ctx context.Context, scope egress.Scope, mounts []s
 	return append(slices.Clone(mounts), node), nil
 }
 
-// Prepare runs, in a sandbox that is new or waking, the steps that Disk left and
-// then the start script.
+// Prepare runs on each new link to a sandbox. In a new one it runs the steps that
+// Disk left, and once for each boot it runs the start script.
 func (p *Provisioner) Prepare(ctx context.Context, req Request, link *guest.Link) error {
 	var steps []step
 	if left, ok := p.remaining.LoadAndDelete(req.Scope.SandboxID); ok {
@@ -127,18 +128,10 @@ func (p *Provisioner) Prepare(ctx context.Context, req Request, link *guest.Link
 	return err
 }
 
-// Resume is Prepare for a sandbox that should have been running all along. It
-// runs the start script only if the machine has restarted, as after a reboot.
-func (p *Provisioner) Resume(ctx context.Context, req Request, link *guest.Link) error {
-	e, err := p.environment(ctx, req.Scope)
-	if err != nil || e.StartScript == "" {
-		return err
-	}
-	code, err := link.Run(ctx, guest.Process{Argv: []string{"sh", "-c", "test -e " + startedMark}, Dir: scratchDir}, io.Discard)
-	if err != nil || code == 0 {
-		return err
-	}
-	return p.Prepare(ctx, req, link)
+// Allowance is how long all of a sandbox's provisioning may take.
+func (p *Provisioner) Allowance(ctx context.Context, scope egress.Scope) (time.Duration, error) {
+	s, err := p.read(ctx, Request{Scope: scope})
+	return 2 * max(defaultTimeout, s.timeout()), err
 }
 
 // Wait stops until every build has ended, as each does once nobody waits for it.

@@ -3,6 +3,7 @@ package provision
 import (
 	"context"
 	_ "embed"
+	"io"
 	"maps"
 	"net/url"
 	"slices"
@@ -110,10 +111,15 @@ func (s *spec) forScript(a *access, stage string) *access {
 	return &narrowed
 }
 
-// start runs the start script with all of the sandbox's secrets. The mark is left
-// even without one, so that a script added later waits for the next wake.
+// start runs the start script with all of the sandbox's secrets, unless it has run
+// since the machine booted. The mark is left even without one, so that a script
+// added later waits for the next wake.
 func (s *spec) start(ctx context.Context, link *guest.Link, j *journal) error {
 	if !isBlank(s.env.StartScript) {
+		code, err := link.Run(ctx, guest.Process{Argv: []string{"/bin/sh", "-c", "test -e " + startedMark}, Dir: scratchDir}, io.Discard)
+		if err != nil || code == 0 {
+			return err
+		}
 		a, err := s.grant(ctx, s.Scope)
 		if err != nil {
 			return err

@@ -37,6 +37,7 @@ func (s *Server) wireEngine(services *api.Services) error {
 	if s.options.Engine != nil {
 		s.options.Engine(&options)
 	}
+	s.wireProvisioning(services, &options)
 	services.Engine = conversation.New(options)
 	s.onStop(func(ctx context.Context) error {
 		services.Gateway.Drain(ctx)

@@ -21,6 +21,6 @@ type Config struct {
 	Dir      string
 	MemoryMB int     // default 4096
 	CPUs     float64 // default 2
-	DiskGB   int     // default 20
+	DiskGB   float64 // default 20
 	Logger   *slog.Logger
 }

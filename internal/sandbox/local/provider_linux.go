@@ -43,7 +43,7 @@ func open(config Config, candidates []identity) (*Provider, error) {
 		logger: cmp.Or(config.Logger, slog.New(slog.DiscardHandler)),
 		limits: inside.Limits{
 			Memory:    int64(cmp.Or(config.MemoryMB, 4096)) << 20,
-			Disk:      int64(cmp.Or(config.DiskGB, 20)) << 30,
+			Disk:      int64(cmp.Or(config.DiskGB, 20) * (1 << 30)),
 			CPUs:      cmp.Or(config.CPUs, 2),
 			Processes: maxProcesses,
 		},

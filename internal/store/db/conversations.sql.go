@@ -37,7 +37,7 @@ func (q *Queries) DeleteConversation(ctx context.Context, arg DeleteConversation
 }
 
 const findChannelConversation = `-- name: FindChannelConversation :one
-SELECT c.id, c.user_id, c.agent_id, c.environment_id, c.vault_id, c.sandbox_id, c.sandbox_mode, c.status, c.runtime, c.title, c.source, c.channel_id, c.api_access, c.permission_policy, c.inherited_policies, c.network_environment_ids, c.overrides_environment, c.parent_id, c.root_id, c.lineage, c.runtime_session_id, c.session_sandbox_id, c.oauth_refused, c.turn_count, c.running_turn_id, c.input_tokens, c.output_tokens, c.last_active_at, c.last_read_at, c.inserted_at, c.updated_at FROM conversations c JOIN sandboxes s ON s.id = c.sandbox_id
+SELECT c.id, c.user_id, c.agent_id, c.environment_id, c.vault_id, c.sandbox_id, c.sandbox_mode, c.status, c.runtime, c.title, c.source, c.channel_id, c.api_access, c.permission_policy, c.inherited_policies, c.network_environment_ids, c.overrides_environment, c.repositories, c.cwd, c.parent_id, c.root_id, c.lineage, c.runtime_session_id, c.session_sandbox_id, c.oauth_refused, c.turn_count, c.running_turn_id, c.input_tokens, c.output_tokens, c.last_active_at, c.last_read_at, c.inserted_at, c.updated_at FROM conversations c JOIN sandboxes s ON s.id = c.sandbox_id
 WHERE c.user_id = $1 AND c.channel_id = $2 AND c.agent_id = $3
     AND coalesce(c.environment_id, '') = CAST($4 AS TEXT) AND coalesce(c.vault_id, '') = CAST($5 AS TEXT)
     AND c.status NOT IN ('terminated', 'failed') AND s.status NOT IN ('terminated', 'failed')
@@ -79,6 +79,8 @@ func (q *Queries) FindChannelConversation(ctx context.Context, arg FindChannelCo
 		&i.InheritedPolicies,
 		&i.NetworkEnvironmentIds,
 		&i.OverridesEnvironment,
+		&i.Repositories,
+		&i.Cwd,
 		&i.ParentID,
 		&i.RootID,
 		&i.Lineage,
@@ -98,7 +100,7 @@ func (q *Queries) FindChannelConversation(ctx context.Context, arg FindChannelCo
 }
 
 const getConversation = `-- name: GetConversation :one
-SELECT id, user_id, agent_id, environment_id, vault_id, sandbox_id, sandbox_mode, status, runtime, title, source, channel_id, api_access, permission_policy, inherited_policies, network_environment_ids, overrides_environment, parent_id, root_id, lineage, runtime_session_id, session_sandbox_id, oauth_refused, turn_count, running_turn_id, input_tokens, output_tokens, last_active_at, last_read_at, inserted_at, updated_at FROM conversations WHERE id = $1 AND user_id = $2
+SELECT id, user_id, agent_id, environment_id, vault_id, sandbox_id, sandbox_mode, status, runtime, title, source, channel_id, api_access, permission_policy, inherited_policies, network_environment_ids, overrides_environment, repositories, cwd, parent_id, root_id, lineage, runtime_session_id, session_sandbox_id, oauth_refused, turn_count, running_turn_id, input_tokens, output_tokens, last_active_at, last_read_at, inserted_at, updated_at FROM conversations WHERE id = $1 AND user_id = $2
 `
 
 type GetConversationParams struct {
@@ -127,6 +129,8 @@ func (q *Queries) GetConversation(ctx context.Context, arg GetConversationParams
 		&i.InheritedPolicies,
 		&i.NetworkEnvironmentIds,
 		&i.OverridesEnvironment,
+		&i.Repositories,
+		&i.Cwd,
 		&i.ParentID,
 		&i.RootID,
 		&i.Lineage,
@@ -148,11 +152,11 @@ func (q *Queries) GetConversation(ctx context.Context, arg GetConversationParams
 const insertConversation = `-- name: InsertConversation :one
 INSERT INTO conversations (id, user_id, agent_id, environment_id, vault_id, sandbox_id, sandbox_mode, status, runtime,
     title, source, channel_id, api_access, permission_policy, inherited_policies, network_environment_ids,
-    overrides_environment, parent_id, root_id, lineage, last_active_at, inserted_at, updated_at)
+    overrides_environment, repositories, cwd, parent_id, root_id, lineage, last_active_at, inserted_at, updated_at)
 VALUES ($1, $2, $3, $4, $5, $6, $7, 'pending', $8,
     $9, $10, $11, $12, $13, $14, $15,
-    $16, $17, $18, $19, $20, $20, $20)
-RETURNING id, user_id, agent_id, environment_id, vault_id, sandbox_id, sandbox_mode, status, runtime, title, source, channel_id, api_access, permission_policy, inherited_policies, network_environment_ids, overrides_environment, parent_id, root_id, lineage, runtime_session_id, session_sandbox_id, oauth_refused, turn_count, running_turn_id, input_tokens, output_tokens, last_active_at, last_read_at, inserted_at, updated_at
+    $16, $17, $18, $19, $20, $21, $22, $22, $22)
+RETURNING id, user_id, agent_id, environment_id, vault_id, sandbox_id, sandbox_mode, status, runtime, title, source, channel_id, api_access, permission_policy, inherited_policies, network_environment_ids, overrides_environment, repositories, cwd, parent_id, root_id, lineage, runtime_session_id, session_sandbox_id, oauth_refused, turn_count, running_turn_id, input_tokens, output_tokens, last_active_at, last_read_at, inserted_at, updated_at
 `
 
 type InsertConversationParams struct {
@@ -172,6 +176,8 @@ type InsertConversationParams struct {
 	InheritedPolicies     string
 	NetworkEnvironmentIds string
 	OverridesEnvironment  bool
+	Repositories          string
+	Cwd                   string
 	ParentID              *string
 	RootID                string
 	Lineage               string
@@ -196,6 +202,8 @@ func (q *Queries) InsertConversation(ctx context.Context, arg InsertConversation
 		arg.InheritedPolicies,
 		arg.NetworkEnvironmentIds,
 		arg.OverridesEnvironment,
+		arg.Repositories,
+		arg.Cwd,
 		arg.ParentID,
 		arg.RootID,
 		arg.Lineage,
@@ -220,6 +228,8 @@ func (q *Queries) InsertConversation(ctx context.Context, arg InsertConversation
 		&i.InheritedPolicies,
 		&i.NetworkEnvironmentIds,
 		&i.OverridesEnvironment,
+		&i.Repositories,
+		&i.Cwd,
 		&i.ParentID,
 		&i.RootID,
 		&i.Lineage,
@@ -338,7 +348,7 @@ func (q *Queries) ListConversationTree(ctx context.Context, arg ListConversation
 }
 
 const listConversations = `-- name: ListConversations :many
-SELECT c.id, c.user_id, c.agent_id, c.environment_id, c.vault_id, c.sandbox_id, c.sandbox_mode, c.status, c.runtime, c.title, c.source, c.channel_id, c.api_access, c.permission_policy, c.inherited_policies, c.network_environment_ids, c.overrides_environment, c.parent_id, c.root_id, c.lineage, c.runtime_session_id, c.session_sandbox_id, c.oauth_refused, c.turn_count, c.running_turn_id, c.input_tokens, c.output_tokens, c.last_active_at, c.last_read_at, c.inserted_at, c.updated_at, s.name AS sandbox_name, s.status AS sandbox_status, s.provider, s.mode,
+SELECT c.id, c.user_id, c.agent_id, c.environment_id, c.vault_id, c.sandbox_id, c.sandbox_mode, c.status, c.runtime, c.title, c.source, c.channel_id, c.api_access, c.permission_policy, c.inherited_policies, c.network_environment_ids, c.overrides_environment, c.repositories, c.cwd, c.parent_id, c.root_id, c.lineage, c.runtime_session_id, c.session_sandbox_id, c.oauth_refused, c.turn_count, c.running_turn_id, c.input_tokens, c.output_tokens, c.last_active_at, c.last_read_at, c.inserted_at, c.updated_at, s.name AS sandbox_name, s.status AS sandbox_status, s.provider, s.mode,
     s.agent_id AS sandbox_agent_id, s.environment_id AS sandbox_environment_id, s.vault_id AS sandbox_vault_id,
     t.prompt AS first_prompt
 FROM conversations c
@@ -405,6 +415,8 @@ func (q *Queries) ListConversations(ctx context.Context, arg ListConversationsPa
 			&i.Conversation.InheritedPolicies,
 			&i.Conversation.NetworkEnvironmentIds,
 			&i.Conversation.OverridesEnvironment,
+			&i.Conversation.Repositories,
+			&i.Conversation.Cwd,
 			&i.Conversation.ParentID,
 			&i.Conversation.RootID,
 			&i.Conversation.Lineage,
@@ -494,7 +506,7 @@ func (q *Queries) ListConversationsOnSandboxes(ctx context.Context, arg ListConv
 }
 
 const listLiveConversationsOn = `-- name: ListLiveConversationsOn :many
-SELECT id, user_id, agent_id, environment_id, vault_id, sandbox_id, sandbox_mode, status, runtime, title, source, channel_id, api_access, permission_policy, inherited_policies, network_environment_ids, overrides_environment, parent_id, root_id, lineage, runtime_session_id, session_sandbox_id, oauth_refused, turn_count, running_turn_id, input_tokens, output_tokens, last_active_at, last_read_at, inserted_at, updated_at FROM conversations
+SELECT id, user_id, agent_id, environment_id, vault_id, sandbox_id, sandbox_mode, status, runtime, title, source, channel_id, api_access, permission_policy, inherited_policies, network_environment_ids, overrides_environment, repositories, cwd, parent_id, root_id, lineage, runtime_session_id, session_sandbox_id, oauth_refused, turn_count, running_turn_id, input_tokens, output_tokens, last_active_at, last_read_at, inserted_at, updated_at FROM conversations
 WHERE sandbox_id = $1 AND user_id = $2 AND status NOT IN ('terminated', 'failed')
 ORDER BY updated_at
 `
@@ -531,6 +543,8 @@ func (q *Queries) ListLiveConversationsOn(ctx context.Context, arg ListLiveConve
 			&i.InheritedPolicies,
 			&i.NetworkEnvironmentIds,
 			&i.OverridesEnvironment,
+			&i.Repositories,
+			&i.Cwd,
 			&i.ParentID,
 			&i.RootID,
 			&i.Lineage,
@@ -621,7 +635,7 @@ func (q *Queries) SaveConversation(ctx context.Context, arg SaveConversationPara
 }
 
 const showConversation = `-- name: ShowConversation :one
-SELECT c.id, c.user_id, c.agent_id, c.environment_id, c.vault_id, c.sandbox_id, c.sandbox_mode, c.status, c.runtime, c.title, c.source, c.channel_id, c.api_access, c.permission_policy, c.inherited_policies, c.network_environment_ids, c.overrides_environment, c.parent_id, c.root_id, c.lineage, c.runtime_session_id, c.session_sandbox_id, c.oauth_refused, c.turn_count, c.running_turn_id, c.input_tokens, c.output_tokens, c.last_active_at, c.last_read_at, c.inserted_at, c.updated_at, s.name AS sandbox_name, s.status AS sandbox_status, s.provider, s.mode,
+SELECT c.id, c.user_id, c.agent_id, c.environment_id, c.vault_id, c.sandbox_id, c.sandbox_mode, c.status, c.runtime, c.title, c.source, c.channel_id, c.api_access, c.permission_policy, c.inherited_policies, c.network_environment_ids, c.overrides_environment, c.repositories, c.cwd, c.parent_id, c.root_id, c.lineage, c.runtime_session_id, c.session_sandbox_id, c.oauth_refused, c.turn_count, c.running_turn_id, c.input_tokens, c.output_tokens, c.last_active_at, c.last_read_at, c.inserted_at, c.updated_at, s.name AS sandbox_name, s.status AS sandbox_status, s.provider, s.mode,
     s.agent_id AS sandbox_agent_id, s.environment_id AS sandbox_environment_id, s.vault_id AS sandbox_vault_id,
     t.prompt AS first_prompt
 FROM conversations c
@@ -668,6 +682,8 @@ func (q *Queries) ShowConversation(ctx context.Context, arg ShowConversationPara
 		&i.Conversation.InheritedPolicies,
 		&i.Conversation.NetworkEnvironmentIds,
 		&i.Conversation.OverridesEnvironment,
+		&i.Conversation.Repositories,
+		&i.Conversation.Cwd,
 		&i.Conversation.ParentID,
 		&i.Conversation.RootID,
 		&i.Conversation.Lineage,

@@ -84,6 +84,8 @@ type Conversation struct {
 	InheritedPolicies     string
 	NetworkEnvironmentIds string
 	OverridesEnvironment  bool
+	Repositories          string
+	Cwd                   string
 	ParentID              *string
 	RootID                string
 	Lineage               string
@@ -229,6 +231,7 @@ type Sandbox struct {
 	EnvironmentID         *string
 	VaultID               *string
 	NetworkEnvironmentIds string
+	Repositories          string
 	CleanupDue            bool
 	UnreachableAt         Time
 	LastResumedAt         Time

@@ -30,10 +30,10 @@ func (q *Queries) CountAwakeSandboxes(ctx context.Context, userID string) (int64
 }
 
 const findHomeSandbox = `-- name: FindHomeSandbox :one
-SELECT id, user_id, name, provider, mode, status, runtime, agent_id, environment_id, vault_id, network_environment_ids, cleanup_due, unreachable_at, last_resumed_at, last_active_at, inserted_at, updated_at FROM sandboxes
+SELECT id, user_id, name, provider, mode, status, runtime, agent_id, environment_id, vault_id, network_environment_ids, repositories, cleanup_due, unreachable_at, last_resumed_at, last_active_at, inserted_at, updated_at FROM sandboxes
 WHERE user_id = $1 AND agent_id = $2 AND mode = 'persistent' AND status NOT IN ('terminated', 'failed')
     AND coalesce(environment_id, '') = CAST($3 AS TEXT) AND coalesce(vault_id, '') = CAST($4 AS TEXT)
-    AND network_environment_ids = $5
+    AND network_environment_ids = $5 AND repositories = $6
 `
 
 type FindHomeSandboxParams struct {
@@ -42,6 +42,7 @@ type FindHomeSandboxParams struct {
 	EnvironmentID         string
 	VaultID               string
 	NetworkEnvironmentIds string
+	Repositories          string
 }
 
 func (q *Queries) FindHomeSandbox(ctx context.Context, arg FindHomeSandboxParams) (Sandbox, error) {
@@ -51,6 +52,7 @@ func (q *Queries) FindHomeSandbox(ctx context.Context, arg FindHomeSandboxParams
 		arg.EnvironmentID,
 		arg.VaultID,
 		arg.NetworkEnvironmentIds,
+		arg.Repositories,
 	)
 	var i Sandbox
 	err := row.Scan(
@@ -65,6 +67,7 @@ func (q *Queries) FindHomeSandbox(ctx context.Context, arg FindHomeSandboxParams
 		&i.EnvironmentID,
 		&i.VaultID,
 		&i.NetworkEnvironmentIds,
+		&i.Repositories,
 		&i.CleanupDue,
 		&i.UnreachableAt,
 		&i.LastResumedAt,
@@ -76,7 +79,7 @@ func (q *Queries) FindHomeSandbox(ctx context.Context, arg FindHomeSandboxParams
 }
 
 const getSandbox = `-- name: GetSandbox :one
-SELECT id, user_id, name, provider, mode, status, runtime, agent_id, environment_id, vault_id, network_environment_ids, cleanup_due, unreachable_at, last_resumed_at, last_active_at, inserted_at, updated_at FROM sandboxes WHERE user_id = $1 AND id = $2
+SELECT id, user_id, name, provider, mode, status, runtime, agent_id, environment_id, vault_id, network_environment_ids, repositories, cleanup_due, unreachable_at, last_resumed_at, last_active_at, inserted_at, updated_at FROM sandboxes WHERE user_id = $1 AND id = $2
 `
 
 type GetSandboxParams struct {
@@ -99,6 +102,7 @@ func (q *Queries) GetSandbox(ctx context.Context, arg GetSandboxParams) (Sandbox
 		&i.EnvironmentID,
 		&i.VaultID,
 		&i.NetworkEnvironmentIds,
+		&i.Repositories,
 		&i.CleanupDue,
 		&i.UnreachableAt,
 		&i.LastResumedAt,
@@ -110,7 +114,7 @@ func (q *Queries) GetSandbox(ctx context.Context, arg GetSandboxParams) (Sandbox
 }
 
 const getSandboxByName = `-- name: GetSandboxByName :one
-SELECT id, user_id, name, provider, mode, status, runtime, agent_id, environment_id, vault_id, network_environment_ids, cleanup_due, unreachable_at, last_resumed_at, last_active_at, inserted_at, updated_at FROM sandboxes WHERE name = $1
+SELECT id, user_id, name, provider, mode, status, runtime, agent_id, environment_id, vault_id, network_environment_ids, repositories, cleanup_due, unreachable_at, last_resumed_at, last_active_at, inserted_at, updated_at FROM sandboxes WHERE name = $1
 `
 
 func (q *Queries) GetSandboxByName(ctx context.Context, name string) (Sandbox, error) {
@@ -128,6 +132,7 @@ func (q *Queries) GetSandboxByName(ctx context.Context, name string) (Sandbox, e
 		&i.EnvironmentID,
 		&i.VaultID,
 		&i.NetworkEnvironmentIds,
+		&i.Repositories,
 		&i.CleanupDue,
 		&i.UnreachableAt,
 		&i.LastResumedAt,
@@ -140,10 +145,10 @@ func (q *Queries) GetSandboxByName(ctx context.Context, name string) (Sandbox, e
 
 const insertSandbox = `-- name: InsertSandbox :one
 INSERT INTO sandboxes (id, user_id, name, provider, mode, status, runtime, agent_id, environment_id, vault_id,
-    network_environment_ids, last_active_at, inserted_at, updated_at)
+    network_environment_ids, repositories, last_active_at, inserted_at, updated_at)
 VALUES ($1, $2, $3, $4, $5, 'pending', $6, $7, $8, $9,
-    $10, $11, $11, $11)
-RETURNING id, user_id, name, provider, mode, status, runtime, agent_id, environment_id, vault_id, network_environment_ids, cleanup_due, unreachable_at, last_resumed_at, last_active_at, inserted_at, updated_at
+    $10, $11, $12, $12, $12)
+RETURNING id, user_id, name, provider, mode, status, runtime, agent_id, environment_id, vault_id, network_environment_ids, repositories, cleanup_due, unreachable_at, last_resumed_at, last_active_at, inserted_at, updated_at
 `
 
 type InsertSandboxParams struct {
@@ -157,6 +162,7 @@ type InsertSandboxParams struct {
 	EnvironmentID         *string
 	VaultID               *string
 	NetworkEnvironmentIds string
+	Repositories          string
 	LastActiveAt          Time
 }
 
@@ -172,6 +178,7 @@ func (q *Queries) InsertSandbox(ctx context.Context, arg InsertSandboxParams) (S
 		arg.EnvironmentID,
 		arg.VaultID,
 		arg.NetworkEnvironmentIds,
+		arg.Repositories,
 		arg.LastActiveAt,
 	)
 	var i Sandbox
@@ -187,6 +194,7 @@ func (q *Queries) InsertSandbox(ctx context.Context, arg InsertSandboxParams) (S
 		&i.EnvironmentID,
 		&i.VaultID,
 		&i.NetworkEnvironmentIds,
+		&i.Repositories,
 		&i.CleanupDue,
 		&i.UnreachableAt,
 		&i.LastResumedAt,
@@ -198,7 +206,7 @@ func (q *Queries) InsertSandbox(ctx context.Context, arg InsertSandboxParams) (S
 }
 
 const listLiveSandboxesBuiltOn = `-- name: ListLiveSandboxesBuiltOn :many
-SELECT id, user_id, name, provider, mode, status, runtime, agent_id, environment_id, vault_id, network_environment_ids, cleanup_due, unreachable_at, last_resumed_at, last_active_at, inserted_at, updated_at FROM sandboxes
+SELECT id, user_id, name, provider, mode, status, runtime, agent_id, environment_id, vault_id, network_environment_ids, repositories, cleanup_due, unreachable_at, last_resumed_at, last_active_at, inserted_at, updated_at FROM sandboxes
 WHERE user_id = $1 AND status NOT IN ('terminated', 'failed')
     AND (agent_id = CAST($2 AS TEXT) OR environment_id = CAST($2 AS TEXT) OR vault_id = CAST($2 AS TEXT))
 `
@@ -229,6 +237,7 @@ func (q *Queries) ListLiveSandboxesBuiltOn(ctx context.Context, arg ListLiveSand
 			&i.EnvironmentID,
 			&i.VaultID,
 			&i.NetworkEnvironmentIds,
+			&i.Repositories,
 			&i.CleanupDue,
 			&i.UnreachableAt,
 			&i.LastResumedAt,
@@ -250,7 +259,7 @@ func (q *Queries) ListLiveSandboxesBuiltOn(ctx context.Context, arg ListLiveSand
 }
 
 const listSandboxes = `-- name: ListSandboxes :many
-SELECT id, user_id, name, provider, mode, status, runtime, agent_id, environment_id, vault_id, network_environment_ids, cleanup_due, unreachable_at, last_resumed_at, last_active_at, inserted_at, updated_at FROM sandboxes
+SELECT id, user_id, name, provider, mode, status, runtime, agent_id, environment_id, vault_id, network_environment_ids, repositories, cleanup_due, unreachable_at, last_resumed_at, last_active_at, inserted_at, updated_at FROM sandboxes
 WHERE user_id = $1 AND status IN (SELECT value FROM json_each(CAST($2 AS TEXT)))
 ORDER BY inserted_at DESC
 `
@@ -281,6 +290,7 @@ func (q *Queries) ListSandboxes(ctx context.Context, arg ListSandboxesParams) ([
 			&i.EnvironmentID,
 			&i.VaultID,
 			&i.NetworkEnvironmentIds,
+			&i.Repositories,
 			&i.CleanupDue,
 			&i.UnreachableAt,
 			&i.LastResumedAt,

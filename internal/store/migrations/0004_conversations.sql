@@ -13,6 +13,8 @@ CREATE TABLE sandboxes (
     vault_id TEXT REFERENCES vaults (id) ON DELETE SET NULL,
     -- A JSON list of the environments whose network policies all apply, deleted ones included.
     network_environment_ids TEXT NOT NULL,
+    -- A JSON list of the launch's own repositories, or empty.
+    repositories TEXT NOT NULL DEFAULT '',
     -- The machine has yet to be stopped or, if the status is final, destroyed.
     cleanup_due BOOLEAN NOT NULL DEFAULT false,
     unreachable_at BIGINT,
@@ -48,6 +50,9 @@ CREATE TABLE conversations (
     inherited_policies TEXT NOT NULL,
     network_environment_ids TEXT NOT NULL,
     overrides_environment BOOLEAN NOT NULL,
+    -- As in sandboxes, for a sandbox that is built again.
+    repositories TEXT NOT NULL DEFAULT '',
+    cwd TEXT NOT NULL DEFAULT '',
     parent_id TEXT REFERENCES conversations (id) ON DELETE SET NULL,
     root_id TEXT NOT NULL,
     -- The ids from the root down to itself, joined by slashes. It outlives an ancestor's deletion.

@@ -1,10 +1,10 @@
 -- name: InsertConversation :one
 INSERT INTO conversations (id, user_id, agent_id, environment_id, vault_id, sandbox_id, sandbox_mode, status, runtime,
     title, source, channel_id, api_access, permission_policy, inherited_policies, network_environment_ids,
-    overrides_environment, parent_id, root_id, lineage, last_active_at, inserted_at, updated_at)
+    overrides_environment, repositories, cwd, parent_id, root_id, lineage, last_active_at, inserted_at, updated_at)
 VALUES (@id, @user_id, @agent_id, @environment_id, @vault_id, @sandbox_id, @sandbox_mode, 'pending', @runtime,
     @title, @source, @channel_id, @api_access, @permission_policy, @inherited_policies, @network_environment_ids,
-    @overrides_environment, @parent_id, @root_id, @lineage, @last_active_at, @last_active_at, @last_active_at)
+    @overrides_environment, @repositories, @cwd, @parent_id, @root_id, @lineage, @last_active_at, @last_active_at, @last_active_at)
 RETURNING *;
 
 -- name: GetConversation :one

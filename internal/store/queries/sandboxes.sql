@@ -1,8 +1,8 @@
 -- name: InsertSandbox :one
 INSERT INTO sandboxes (id, user_id, name, provider, mode, status, runtime, agent_id, environment_id, vault_id,
-    network_environment_ids, last_active_at, inserted_at, updated_at)
+    network_environment_ids, repositories, last_active_at, inserted_at, updated_at)
 VALUES (@id, @user_id, @name, @provider, @mode, 'pending', @runtime, @agent_id, @environment_id, @vault_id,
-    @network_environment_ids, @last_active_at, @last_active_at, @last_active_at)
+    @network_environment_ids, @repositories, @last_active_at, @last_active_at, @last_active_at)
 RETURNING *;
 
 -- name: GetSandbox :one
@@ -26,7 +26,7 @@ UPDATE sandboxes SET last_active_at = @last_active_at WHERE user_id = @user_id A
 SELECT * FROM sandboxes
 WHERE user_id = @user_id AND agent_id = @agent_id AND mode = 'persistent' AND status NOT IN ('terminated', 'failed')
     AND coalesce(environment_id, '') = CAST(@environment_id AS TEXT) AND coalesce(vault_id, '') = CAST(@vault_id AS TEXT)
-    AND network_environment_ids = @network_environment_ids;
+    AND network_environment_ids = @network_environment_ids AND repositories = @repositories;
 
 -- name: ListLiveSandboxesBuiltOn :many
 SELECT * FROM sandboxes
