@@ -8,6 +8,7 @@
 package layer
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -161,11 +162,12 @@ func (c *Cache) Build(ctx context.Context, r Recipe, build func(name string) (in
 		layer.Status, err = Uncacheable, r.Provider.Destroy(ctx, layer.ID)
 	}
 	if err != nil {
-		return db.Layer{}, err
+		layer.Status = Retired
 	}
-	return layer, c.store.Write(ctx, r.UserID, func(tx *store.Tx) error {
+	ctx = context.WithoutCancel(ctx)
+	return layer, cmp.Or(err, c.store.Write(ctx, r.UserID, func(tx *store.Tx) error {
 		return tx.FinishLayer(ctx, db.FinishLayerParams{UserID: r.UserID, ID: layer.ID, Status: layer.Status, Size: layer.Size, LastUsedAt: db.Now()})
-	})
+	}))
 }
 
 func (c *Cache) oldestFresh() db.Time { return db.Now().Add(-c.Lifetime) }

@@ -150,7 +150,7 @@ func (c *Cache) discard(ctx context.Context, l db.Layer) error {
 	if err := provider.Destroy(ctx, l.ID); err != nil {
 		return err
 	}
-	if c.isHeld(l.Key) && l.Status != Building {
+	if c.isHeld(l.Key) {
 		return nil
 	}
 	if err := provider.RemoveLayer(ctx, l.ID); errors.Is(err, sandbox.ErrInUse) {

@@ -22,7 +22,7 @@ chmod +x /usr/sbin/policy-rc.d
 # Where root is the only user, a package that needs its own may install half of
 # itself and report success. Its attempt to switch user is caught here.
 switched=/run/fountain/switched-user
-if grep -qs ' 1$' /proc/self/uid_map; then
+if [ "$(awk '{ ids += $3 } END { print ids }' /proc/self/uid_map)" = 1 ]; then
   mkdir -p $switched.bin
   for name in su runuser; do
     printf '#!/bin/sh\necho "$DPKG_MAINTSCRIPT_PACKAGE" >%s\nexit 1\n' $switched >$switched.bin/$name
