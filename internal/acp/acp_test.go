@@ -73,7 +73,7 @@ func TestASecretCutAcrossTerminalOutputIsHidden(t *testing.T) {
 		return updateLine(`"sessionUpdate":"tool_call_update","toolCallId":"1","_meta":{"terminal_output_delta":{"data":"` + text + `"}}` + more)
 	}
 	messages := decode(t, delta(secret[:9], "")+delta(secret[9:]+" sk", "")+delta("-", `,"status":"completed"`), 50)
-	want := delta("", "") + delta("[REDACTED] ", "") + delta("sk-", `,"status":"completed"`)
+	want := delta("", "") + delta("[REDACTED] ", "") + delta("sk-", `,"status":"completed","rawOutput":"[REDACTED] sk-"`)
 	if got := messages[0].Data + messages[1].Data + messages[2].Data; got != want {
 		t.Errorf("got %s", got)
 	}
@@ -89,6 +89,22 @@ func TestAPermissionRequestIsMergedWithItsToolCall(t *testing.T) {
 	want := `[{"kind":"permission_request","request_id":"0.ab","name":"Fetch","summary":"","options":[{"optionId":"y","name":"Yes","kind":"allow_once"}]}]`
 	if got := string(acp.AppendBlocks(nil, request.Ask("0.ab", request.Permission.Options))); got != want {
 		t.Errorf("got %s", got)
+	}
+}
+
+func TestAToolCallIsShownWithTheInputThatFollowsIt(t *testing.T) {
+	announce := func(id string) string {
+		return updateLine(`"sessionUpdate":"tool_call","toolCallId":"` + id + `","title":"Terminal","status":"pending","rawInput":{}`)
+	}
+	output := announce("a") + announce("b") + updateLine(`"sessionUpdate":"tool_call_update","toolCallId":"b","title":"echo","rawInput":{"key":"`+secret+`"}`)
+	var shown []byte
+	for _, message := range decode(t, output, 9) {
+		shown = acp.AppendBlocks(shown, message.Data)
+	}
+	const want = `[{"kind":"tool_use","id":"b","name":"echo","summary":"key=[REDACTED]","body":"{\n  \"key\": \"[REDACTED]\"\n}"}][]` +
+		`[{"kind":"tool_use","id":"a","name":"Terminal","summary":"","body":"{}"}]`
+	if string(shown) != want {
+		t.Errorf("the blocks are %s", shown)
 	}
 }
 

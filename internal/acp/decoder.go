@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/tidwall/gjson"
+	"github.com/tidwall/sjson"
 
 	"fountain/internal/redact"
 )
@@ -39,6 +40,8 @@ type Carry struct {
 	Overlong bool   `json:"overlong,omitempty"`
 	Held     []held `json:"held,omitempty"`
 	Tools    []Tool `json:"tools,omitempty"`
+	// Announced holds the lines of tool calls that wait for their input.
+	Announced []string `json:"announced,omitempty"`
 }
 
 // Take returns the messages decoded since it was last called. A run of plain
@@ -150,6 +153,7 @@ func (d *Decoder) decodeRequest(line, method, rawID string, params gjson.Result)
 	if masked != line {
 		params = gjson.Get(masked, "params")
 	}
+	d.announce(params.Get("toolCall"))
 	permission := &Permission{Tool: d.remember(params.Get("toolCall")), Options: parseOptions(params)}
 	d.emit(Message{Kind: KindPermission, Data: masked, RawID: rawID, Work: true, Permission: permission})
 }
@@ -178,20 +182,36 @@ func (d *Decoder) decodeUpdate(line string, params gjson.Result) {
 	}
 	message.Data = d.Secrets.MaskJSON(line)
 	if kind == toolCall || kind == toolCallUpdate {
-		d.remember(gjson.Get(message.Data, "params.update"))
+		call := gjson.Get(message.Data, "params.update")
+		message.Data = withPrinted(message.Data, call, d.remember(call).Printed)
+		if d.announce(call); kind == toolCall && d.postpone(message.Data, call) {
+			return
+		}
 	}
 	d.emit(message)
+}
+
+// withPrinted gives a call's last update the output that came before it, since a transcript shows only that update.
+func withPrinted(line string, call gjson.Result, printed string) string {
+	if !toolEnded(call) || call.Get("rawOutput").Exists() || len(printed) <= len(call.Get(terminalOutput).Str) {
+		return line
+	}
+	if filled, err := sjson.Set(line, "params.update.rawOutput", printed); err == nil {
+		return filled
+	}
+	return line
 }
 
 // remember merges what is said of a tool call into what was known, since a
 // permission request often leaves out fields that came before it.
 func (d *Decoder) remember(call gjson.Result) Tool {
 	tool, tools := parseTool(call), d.Carry.Tools
+	var earlier Tool
 	if i := slices.IndexFunc(tools, func(known Tool) bool { return known.ID == tool.ID }); i >= 0 {
-		tool = tool.over(tools[i])
+		earlier = tools[i]
 		tools = slices.Delete(tools, i, i+1)
 	}
-	if !toolEnded(call) {
+	if tool = tool.over(earlier); !toolEnded(call) {
 		tools = append(tools, tool)
 	}
 	d.Carry.Tools = tools[max(0, len(tools)-rememberedTools):]

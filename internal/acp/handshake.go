@@ -16,6 +16,10 @@ type Handshake struct {
 	MCPServers json.RawMessage `json:"mcp_servers"`
 	// Model is selected over ACP, unless it is empty.
 	Model string `json:"model,omitempty"`
+	// Mode is selected likewise. A resumed session would keep the one it had.
+	Mode string `json:"mode,omitempty"`
+	// Meta goes with the request that opens the session.
+	Meta json.RawMessage `json:"meta,omitempty"`
 	// SessionID is the session to resume, if any, and later the open one.
 	SessionID string `json:"session_id,omitempty"`
 	// Forgot reports that the agent no longer knew the session to resume.
@@ -70,9 +74,11 @@ func (h *Handshake) Next(response Response) ([]byte, error) {
 			return nil, errors.New("the agent opened a session without a usable sessionId")
 		}
 		h.SessionID = id.Str
-		return h.selectModel(result), nil
+		return h.configure(result), nil
 	case MethodResume, MethodLoad:
-		return h.selectModel(result), nil
+		return h.configure(result), nil
+	case MethodSetOption, MethodSetModel:
+		return h.selectMode(), nil
 	}
 	return nil, nil
 }
@@ -93,6 +99,9 @@ func (h *Handshake) recover(method string, response Response) ([]byte, error) {
 
 func (h *Handshake) open() []byte {
 	params := object{"cwd": h.Dir, "mcpServers": h.MCPServers}
+	if len(h.Meta) > 0 {
+		params["_meta"] = h.Meta
+	}
 	if h.SessionID != "" && h.Reopen != "" {
 		params["sessionId"] = h.SessionID
 		return h.send(h.Reopen, params)
@@ -101,16 +110,27 @@ func (h *Handshake) open() []byte {
 	return h.send(MethodNewSession, params)
 }
 
-func (h *Handshake) selectModel(session gjson.Result) []byte {
+// configure selects the model and then the mode, where the open session has others.
+func (h *Handshake) configure(session gjson.Result) []byte {
+	if session.Get("modes.currentModeId").Str == h.Mode {
+		h.Mode = ""
+	}
 	option := session.Get(`configOptions.#(id=="model")`)
 	switch {
 	case h.Model == "" || option.Get("currentValue").Str == h.Model:
-		return nil
+		return h.selectMode()
 	case option.Exists():
 		return h.send(MethodSetOption, object{"sessionId": h.SessionID, "configId": "model", "value": h.Model})
 	default:
 		return h.send(MethodSetModel, object{"sessionId": h.SessionID, "modelId": h.Model})
 	}
+}
+
+func (h *Handshake) selectMode() []byte {
+	if h.Mode == "" {
+		return nil
+	}
+	return h.send(MethodSetMode, object{"sessionId": h.SessionID, "modeId": h.Mode})
 }
 
 func (h *Handshake) send(method string, params object) []byte {

@@ -97,7 +97,10 @@ func (d *Decoder) toolOutput(line string, params, update gjson.Result) string {
 }
 
 // Release gives up all that is held back, for the end of a turn.
-func (d *Decoder) Release() { d.release(func(held) bool { return true }) }
+func (d *Decoder) Release() {
+	d.announceAll()
+	d.release(func(held) bool { return true })
+}
 
 // releaseWords gives up what the agent said and thought, so that it comes before a tool call.
 func (d *Decoder) releaseWords() {

@@ -118,6 +118,8 @@ type Tool struct {
 	ID    string `json:"id"`
 	Title string `json:"title,omitempty"`
 	Kind  string `json:"kind,omitempty"`
+	// Printed is the end of what its command has printed, where that is streamed.
+	Printed string `json:"printed,omitempty"`
 }
 
 // Name is how the call is shown.
@@ -127,12 +129,17 @@ const longestToolField = 1024
 
 func parseTool(call gjson.Result) Tool {
 	field := func(name string) string { return strings.Clone(shorten(call.Get(name).String(), longestToolField)) }
-	return Tool{ID: field("toolCallId"), Title: field("title"), Kind: field("kind")}
+	return Tool{ID: field("toolCallId"), Title: field("title"), Kind: field("kind"), Printed: call.Get(terminalOutput).Str}
 }
 
 // over fills t's missing fields from what was known of the call before.
 func (t Tool) over(earlier Tool) Tool {
-	return Tool{ID: t.ID, Title: cmp.Or(t.Title, earlier.Title), Kind: cmp.Or(t.Kind, earlier.Kind)}
+	const longest = 4096
+	printed := earlier.Printed + t.Printed
+	if len(printed) > longest {
+		printed = "…" + strings.ToValidUTF8(printed[len(printed)-longest+len("…"):], "")
+	}
+	return Tool{ID: t.ID, Title: cmp.Or(t.Title, earlier.Title), Kind: cmp.Or(t.Kind, earlier.Kind), Printed: printed}
 }
 
 func parseOptions(params gjson.Result) []Option {

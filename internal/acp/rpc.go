@@ -18,6 +18,7 @@ const (
 	MethodLoad       = "session/load"
 	MethodSetOption  = "session/set_config_option"
 	MethodSetModel   = "session/set_model"
+	MethodSetMode    = "session/set_mode"
 	MethodPrompt     = "session/prompt"
 	MethodCancel     = "session/cancel"
 	MethodUpdate     = "session/update"
