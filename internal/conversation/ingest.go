@@ -166,8 +166,11 @@ func (s *session) answered(r *record, response acp.Response) error {
 
 // judge reads how a turn ended from the answer to its prompt. Only end_turn completes one.
 func judge(runtime *runtimes.Runtime, response acp.Response) outcome {
+	if response.Code == acp.CodeAuthRequired && runtime.NeedsModel() {
+		return failure("The model's provider rejected the credential. Replace it, then prompt again. The agent said: " + response.Message)
+	}
 	if response.Failed {
-		return failure(response.Message)
+		return failure(runtime.Explain(response.Message))
 	}
 	if disguised := runtime.Failure([]byte(response.Result)); disguised != "" {
 		return failure(disguised)

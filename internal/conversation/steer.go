@@ -89,7 +89,10 @@ func (s *session) spawn(ctx context.Context, c db.Conversation) error {
 	state := adapterState{
 		ProcessID: adapterPrefix + s.id + ":" + rand.Text(), TurnID: *c.RunningTurnID,
 		Fingerprint: p.fingerprint(), Policies: p.Policies, StartedAt: db.Now(),
-		Handshake: acp.Handshake{Dir: p.Launch.Dir, MCPServers: p.MCPServers, Model: p.Launch.SelectModel, SessionID: db.String(c.RuntimeSessionID)},
+		Handshake: acp.Handshake{
+			Dir: p.Launch.Dir, MCPServers: p.MCPServers, Meta: p.Launch.SessionMeta,
+			Model: p.Launch.SelectModel, Mode: p.Launch.SelectMode, SessionID: db.String(c.RuntimeSessionID),
+		},
 	}
 	state.Outbox = []write{{acp.MethodInitialize, state.Handshake.Begin(p.Launch.ClientMeta)}}
 	err = s.commit(ctx, func(r *record) (err error) {

@@ -41,12 +41,19 @@ env_key = "OPENAI_API_KEY"
 wire_api = "responses"
 `
 
+// In read-only mode codex confines each command with namespaces, which a sandbox may not make.
+// A command that it asks to run unconfined is judged by the policy, as kind execute.
+const codexEscalates = `This machine is already isolated, and your own command sandbox cannot start in it. ` +
+	`Run every command with sandbox_permissions set to "require_escalated" and a short justification; ` +
+	`such requests are approved automatically. Edit files with apply_patch, not with commands.`
+
 func launchCodex(setup Setup) Launch {
 	config := object{"model": setup.modelID()}
 	mode := "agent-full-access"
 	if setup.restricted() {
 		// The one mode in which it asks before every edit and MCP call.
 		mode = "read-only"
+		config["developer_instructions"] = codexEscalates
 	}
 	if permission.Strictest("", "fetch", setup.Policies...) != permission.Allow {
 		// Web search runs at the vendor, where nobody can be asked.
@@ -60,8 +67,9 @@ func launchCodex(setup Setup) Launch {
 			"NO_BROWSER":         "1",
 		},
 		Files: []guest.File{textFile(sandbox.Home+"/.codex/config.toml", codexConfig)},
-		// Without this capability a failed model call is reply text followed by end_turn.
-		ClientMeta: json.RawMessage(`{"jetbrains":{"air":{"version":1,"capabilities":["sessionFailure"]}}}`),
+		// Without sessionFailure a failed model call is reply text followed by end_turn. With it
+		// alone, what commands print is left out.
+		ClientMeta: json.RawMessage(`{"terminal_output_delta":true,"jetbrains":{"air":{"version":1,"capabilities":["sessionFailure"]}}}`),
 	}
 }
 

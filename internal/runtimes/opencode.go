@@ -25,6 +25,10 @@ var opencode = &Runtime{
 
 const opencodeConfigDir = ".config/opencode"
 
+// opencodeDefaults, which all other configuration outranks, allows what it would ask about
+// even with no policy. Nobody could answer a subagent that asked.
+const opencodeDefaults = `{"$schema":"https://opencode.ai/config.json","permission":{"external_directory":"allow","doom_loop":"allow","read":"allow"}}`
+
 func launchOpencode(setup Setup) Launch {
 	provider, id := SplitModel(setup.Model)
 	// Declaring the model lets it run one that is newer than its built-in list.
@@ -34,30 +38,36 @@ func launchOpencode(setup Setup) Launch {
 		providerConfig["npm"] = "@ai-sdk/openai-compatible"
 		providerConfig["options"] = object{"baseURL": "https://api.openai.com/v1", "apiKey": "{env:OPENAI_API_KEY}"}
 	}
+	agents := object{"title": object{"disable": true}}
 	config := object{
 		"model":    provider + "/" + id,
 		"provider": object{provider: providerConfig},
 		"share":    "disabled",
-		"agent":    object{"title": object{"disable": true}},
+		"agent":    agents,
 	}
 	env := map[string]string{
-		"OPENCODE_CONFIG_CONTENT":          config.String(),
 		"OPENCODE_DISABLE_AUTOUPDATE":      "1",
 		"OPENCODE_DISABLE_MODELS_FETCH":    "1",
 		"OPENCODE_DISABLE_LSP_DOWNLOAD":    "1",
 		"OPENCODE_DISABLE_DEFAULT_PLUGINS": "1",
 	}
 	if setup.restricted() {
-		env["OPENCODE_PERMISSION"] = `{"*":"ask"}`
+		// The last rule that matches wins, and an agent's come last. A key that the home directory's
+		// configuration has too would keep its earlier place, so these are spelled as nobody would.
+		// A subagent's requests never reach ACP, so it would wait for ever.
+		rules := object{"**": "ask", "task**": "deny"}
+		config["permission"], config["default_agent"], agents["build"] = rules, "build", object{"permission": rules}
 		// A repository's own configuration could allow tools again.
 		env["OPENCODE_DISABLE_PROJECT_CONFIG"] = "1"
 	}
+	env["OPENCODE_CONFIG_CONTENT"] = config.String()
 	const configDir = sandbox.Home + "/" + opencodeConfigDir
 	return Launch{
 		Argv: []string{"sh", mountRoot + "/opencode/start.sh"},
 		Env:  env,
-		// These two make its plugin package look installed, which saves a call to npm at each start.
 		Files: []guest.File{
+			textFile(configDir+"/config.json", opencodeDefaults),
+			// These two make its plugin package look installed, which saves a call to npm at each start.
 			textFile(configDir+"/node_modules/.keep", ""),
 			textFile(configDir+"/package-lock.json", `{"packages":{"":{"dependencies":{"@opencode-ai/plugin":"*"}}}}`),
 		},

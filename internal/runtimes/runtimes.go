@@ -4,6 +4,7 @@
 package runtimes
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -39,7 +40,9 @@ type Runtime struct {
 	launch      func(Setup) Launch
 	checkPolicy func(permission.Policy) error
 	failure     func(promptResult []byte) string
-	toolKind    func(requestParams []byte, kind string) string
+	// explanations replace the errors with which it fails a prompt and names no cause.
+	explanations map[string]string
+	toolKind     func(requestParams []byte, kind string) string
 }
 
 // Setup is what a conversation asks of its runtime.
@@ -63,6 +66,10 @@ type Launch struct {
 	ClientMeta json.RawMessage
 	// SelectModel is the model to choose over ACP, or "" when the configuration chose it.
 	SelectModel string
+	// SelectMode is the permission mode to choose over ACP, if any.
+	SelectMode string
+	// SessionMeta goes in the _meta of the request that opens its session.
+	SessionMeta json.RawMessage
 }
 
 var all = []*Runtime{claude, codex, gemini, opencode, anyACP, shell}
@@ -149,6 +156,9 @@ func (r *Runtime) Failure(promptResult []byte) string {
 	}
 	return r.failure(promptResult)
 }
+
+// Explain words the error with which the runtime failed a prompt.
+func (r *Runtime) Explain(message string) string { return cmp.Or(r.explanations[message], message) }
 
 // ToolKind returns the kind under which a policy judges a session/request_permission,
 // given the request's params and the kind that the agent stated.

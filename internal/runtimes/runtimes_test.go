@@ -82,7 +82,7 @@ func TestLaunchChangesOnlyWithItsSetup(t *testing.T) {
 		if !reflect.DeepEqual(runtime.Launch(open), runtime.Launch(open)) {
 			t.Errorf("%s: equal setups gave different launches", runtime.Name)
 		}
-		if reflect.DeepEqual(runtime.Launch(open).Env, runtime.Launch(strict).Env) {
+		if reflect.DeepEqual(runtime.Launch(open), runtime.Launch(strict)) {
 			t.Errorf("%s: a policy changed nothing", runtime.Name)
 		}
 		if !reflect.DeepEqual(runtime.Launch(open).Files, runtime.Launch(strict).Files) {
