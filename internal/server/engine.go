@@ -39,6 +39,8 @@ func (s *Server) wireEngine(services *api.Services) error {
 	}
 	s.wireProvisioning(services, &options)
 	services.Engine = conversation.New(options)
+	services.Engine.MakeTitles(s.workers)
+	s.queues[conversation.TitleQueue] = 20
 	s.onStop(func(ctx context.Context) error {
 		services.Gateway.Drain(ctx)
 		services.Engine.Stop()
