@@ -90,6 +90,9 @@ func prepare() (status int, err error) {
 	return cmd.ProcessState.ExitCode(), nil
 }
 
+// These two are in runtimeDir.
+const npmCache, offlineNpmrc = "npm-cache", "offline.npmrc"
+
 func installAgents() (dir string, err error) {
 	if dir = runtimeDir; dir == "" {
 		cache, err := os.UserCacheDir()
@@ -98,13 +101,26 @@ func installAgents() (dir string, err error) {
 		}
 		dir = filepath.Join(cache, "fountain-dev", "runtimes")
 	}
+	// With what npm downloaded kept beside them, a test can install one again with no network.
+	if err := os.Setenv("npm_config_cache", filepath.Join(dir, npmCache)); err != nil {
+		return "", err
+	}
 	installer := runtimes.NewInstaller(dir)
 	for _, name := range runtimes.Names() {
 		if _, err := installer.Ensure(context.Background(), name, os.Stderr); err != nil {
 			return "", fmt.Errorf("install %s: %w", name, err)
 		}
 	}
-	return dir, nil
+	node, err := installer.EnsureNode(context.Background(), os.Stderr)
+	if err != nil {
+		return "", err
+	}
+	// The cache files each package under its registry's address.
+	registry, err := exec.Command(node.HostDir+"/bin/node", node.HostDir+"/bin/npm", "config", "get", "registry").Output()
+	if err != nil {
+		return "", err
+	}
+	return dir, os.WriteFile(filepath.Join(dir, offlineNpmrc), fmt.Appendf(nil, "offline=true\ncache=%s\nregistry=%s", filepath.Join(dir, npmCache), registry), 0o644)
 }
 
 func again() *exec.Cmd {

@@ -209,6 +209,9 @@ func (c *call) toolCall(d script.Directive) toolCall {
 		use.name, use.args = offered("Read", "read", "read_file"), object{pathKey: d.Arg}
 	case "write":
 		use.name, use.args = offered("Write", "write", "write_file"), object{pathKey: first, "content": rest}
+		if isCodex { // it takes this command for a call of its patch tool
+			use.name, use.args = "exec_command", object{"cmd": "apply_patch <<'EOF'\n*** Begin Patch\n*** Add File: " + first + "\n+" + rest + "\n*** End Patch\nEOF"}
+		}
 	case "tool":
 		use.name, use.args = first, parseObject(rest)
 	case "mcp":

@@ -122,8 +122,10 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		rejectKey(w, r)
 	case out != nil:
 		s.reply(r.Context(), w, call, out)
+	case strings.HasSuffix(r.URL.Path, "/v1beta/models"):
+		writeJSON(w, http.StatusOK, object{"models": list{}})
 	case strings.HasSuffix(r.URL.Path, "/models"):
-		writeJSON(w, http.StatusOK, object{"object": "list", "data": list{}, "models": list{}})
+		writeJSON(w, http.StatusOK, object{"object": "list", "data": list{}})
 	case strings.HasSuffix(r.URL.Path, ":countTokens"), strings.HasSuffix(r.URL.Path, "/count_tokens"):
 		writeJSON(w, http.StatusOK, object{"totalTokens": InputTokens, "input_tokens": InputTokens})
 	default:
