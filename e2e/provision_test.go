@@ -9,7 +9,9 @@ import (
 	"testing"
 
 	"fountain/client"
+	"fountain/internal/runtimes"
 	"fountain/internal/server/servertest"
+	"fountain/internal/testkit/scriptedmodel"
 )
 
 // gate is a URL at which a script waits until the test opens it.
@@ -235,4 +237,22 @@ func TestASandboxCannotWritePastItsDiskLimit(t *testing.T) {
 	talk.Ended(client.TurnFailed)
 	contains(t, talk.Get(talk.Path("/events")).Body, "SANDBOX_DISK_GB")
 	contains(t, talk.Say("rm fill*; until (echo room > note) 2>/dev/null; do sleep 0.1; done; cat note"), "room")
+}
+
+func TestEachAgentWorksInItsLaunchsDirectoryOnACachedLayer(t *testing.T) {
+	w := newWorkshop(newHost(t, scriptedmodel.Start(t).Env()...))
+	w.commit("app", "one")
+	env := w.environment(servertest.Object{
+		"repositories": []client.Repository{privateRepository("app", appDir)},
+		"setup_script": "cd " + appDir + "; node -p '6 * 7' > built", "build_secrets": []string{},
+	})
+	steps := "broker clone setup"
+	for _, name := range []string{"claude", "codex", "gemini", "opencode"} {
+		runtime, _ := runtimes.Lookup(name)
+		accepted := runtime.Accepts(runtime.Models[0])
+		w.putSecret("environments", env, accepted[len(accepted)-1].Variable, scriptedmodel.Key)
+		w.agent = w.Admin.Make("agents", servertest.Object{"runtime": name, "model": runtime.Models[0]})
+		contains(t, w.run(env, "#shell pwd; cat version built", steps, servertest.Object{"cwd": appDir}), appDir+"\none\n42")
+		steps = "broker restore"
+	}
 }
