@@ -57,6 +57,14 @@ func TestAnImageReplacesTheBase(t *testing.T) {
 	must(t, err)
 	must(t, remote.Write(reference, image))
 
+	must(t, remote.Write(reference.Context().Tag("bare"), empty.Image))
+
+	t.Run("an agent says what the image lacks", func(t *testing.T) {
+		l := startLab(t, "SANDBOX_ALLOW_PRIVATE=127.0.0.1")
+		env := l.Admin.Make("environments", servertest.Object{"image": reference.Context().Tag("bare").String()})
+		l.Admin.Start(l.hire(claude, servertest.Object{"environment_id": env}), "hello").Fails("glibc")
+	})
+
 	eachPrivilege(t, func(t *testing.T, h *host) {
 		w := newWorkshop(h)
 		w.net.HTTPS("registry.example.com", http.HandlerFunc(func(rw http.ResponseWriter, r *http.Request) {

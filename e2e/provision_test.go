@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	"fountain/client"
-	"fountain/internal/runtimes"
 	"fountain/internal/server/servertest"
 	"fountain/internal/testkit/scriptedmodel"
 )
@@ -244,15 +243,12 @@ func TestEachAgentWorksInItsLaunchsDirectoryOnACachedLayer(t *testing.T) {
 	w.commit("app", "one")
 	env := w.environment(servertest.Object{
 		"repositories": []client.Repository{privateRepository("app", appDir)},
-		"setup_script": "cd " + appDir + "; node -p '6 * 7' > built", "build_secrets": []string{},
+		"setup_script": "cd " + appDir + "; echo $PWD $(cat version; node -p '6 * 7') > built",
 	})
 	steps := "broker clone setup"
-	for _, name := range []string{"claude", "codex", "gemini", "opencode"} {
-		runtime, _ := runtimes.Lookup(name)
-		accepted := runtime.Accepts(runtime.Models[0])
-		w.putSecret("environments", env, accepted[len(accepted)-1].Variable, scriptedmodel.Key)
-		w.agent = w.Admin.Make("agents", servertest.Object{"runtime": name, "model": runtime.Models[0]})
-		contains(t, w.run(env, "#shell pwd; cat version built", steps, servertest.Object{"cwd": appDir}), appDir+"\none\n42")
+	for _, agent := range []realAgent{claude, codex, gemini, opencode} {
+		w.agent = (&lab{server: w.server}).hire(agent)
+		contains(t, w.run(env, "#shell cat built", steps, servertest.Object{"cwd": appDir}), appDir+" one 42")
 		steps = "broker restore"
 	}
 }

@@ -57,6 +57,9 @@ func (g *Guest) start(p *process, req request) error {
 	started, err := g.config.Start(command)
 	if err != nil {
 		closeAll(ours)
+		if _, missing := os.Stat(command.Path); missing == nil && errors.Is(err, os.ErrNotExist) {
+			err = errors.New("the sandbox lacks its interpreter or its C library; agents need an image with glibc, such as debian:12")
+		}
 		return fmt.Errorf("cannot run %s: %w", command.Argv[0], err)
 	}
 	p.child = started
