@@ -139,6 +139,7 @@ func TestAFailedStepIsNamedWithItsLastLines(t *testing.T) {
 		edit(&repository)
 		return servertest.Object{"repositories": []client.Repository{repository}}
 	}
+	w.net.HTTPS("moved.example.com", http.RedirectHandler("http://moved.example.com/app.git/info/refs", http.StatusFound))
 	limited := with(func(*client.Repository) {})
 	limited["networking_type"] = "limited"
 	for _, c := range []struct {
@@ -154,6 +155,7 @@ func TestAFailedStepIsNamedWithItsLastLines(t *testing.T) {
 		{"clone", with(func(r *client.Repository) { r.SecretKey = "" }), []string{"401", "needs a secret_key"}},
 		{"clone", with(func(r *client.Repository) { r.Ref = "nope" }), []string{`no branch or tag named "nope"`}},
 		{"clone", with(func(r *client.Repository) { r.MountPath = "/etc/passwd" }), []string{"Cloning https://git.example.com/app.git", "not a directory"}},
+		{"clone", with(func(r *client.Repository) { r.URL = "https://moved.example.com/app.git" }), []string{"answered 302"}},
 		{"clone", limited, []string{"git.example.com cannot be reached", "allowed_hosts"}},
 	} {
 		contains(t, buildFailure(w.launch(w.environment(c.fields), "true"), c.stage), c.says...)

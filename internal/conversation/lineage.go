@@ -68,7 +68,24 @@ func (e *Engine) confine(ctx context.Context, q *db.Queries, parent db.Conversat
 		return err
 	}
 	home, err := machine.Get(ctx, q, parent.UserID, parent.SandboxID)
+	if err != nil {
+		return err
+	}
 	c.SandboxMode, c.InheritedPolicies, c.NetworkEnvironmentIds = machine.Ephemeral, encode(policies), home.NetworkEnvironmentIds
+	return e.confineRepositories(ctx, q, home, *c)
+}
+
+// confineRepositories keeps a parent from reaching secrets that it lacks: a clone sends
+// one to its host, and a setup script runs a repository's code with no permission asked.
+func (e *Engine) confineRepositories(ctx context.Context, q *db.Queries, parents db.Sandbox, c db.Conversation) error {
+	if c.Repositories == "" {
+		return nil
+	}
+	a, err := e.agentOf(ctx, q, c)
+	differs := func(own, parents *string) bool { return own != nil && *own != db.String(parents) }
+	if err == nil && (differs(cmp.Or(c.EnvironmentID, a.EnvironmentID), parents.EnvironmentID) || differs(c.VaultID, parents.VaultID)) {
+		return fault.Fields{"repositories": {"can be given only to a child that has no environment or vault but its parent's"}}
+	}
 	return err
 }
 

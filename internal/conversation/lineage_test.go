@@ -66,6 +66,17 @@ func TestAChildNeverHasMoreThanItsParent(t *testing.T) {
 		}
 		inside.Start(w.agent, "", object{"vault_id": own})
 
+		repositories := []object{{"url": "https://git.example.com/app.git", "mount_path": "/app", "secret_key": "ABSENT"}}
+		other := w.Owner.Make("environments")
+		for _, more := range []object{
+			{"agent_id": w.agent, "vault_id": lent}, {"agent_id": w.agent, "environment_id": other},
+			{"agent_id": w.Owner.ScriptedAgent(object{"environment_id": other})},
+		} {
+			more["repositories"] = repositories
+			inside.Post("/api/conversations", more).Is(422).Has("errors.repositories.#", "1")
+		}
+		inside.Start(w.agent, "#say hi", object{"vault_id": own, "environment_id": limited, "repositories": repositories}).Fails("secret_key names ABSENT")
+
 		loose := w.Owner.ScriptedAgent(object{"sandbox_mode": "persistent"})
 		child := inside.Start(loose, "#ask delete Remove", object{"vault_id": lent, "permission_policy": object{"default": "auto_allow"}, "title": secret})
 		equal(t, child.Reply(), denied)

@@ -20,7 +20,7 @@ import (
 // of starting one: the same policy binds them, and the same broker signs them.
 func (p *Provisioner) clientFor(a *access) *http.Client {
 	outbound := p.Gateway.Outbound(a.scope)
-	return &http.Client{Transport: &http.Transport{
+	return &http.Client{CheckRedirect: stayOnHTTPS, Transport: &http.Transport{
 		TLSClientConfig: &tls.Config{RootCAs: authorities(a.kit)},
 		DialContext: func(ctx context.Context, _, address string) (net.Conn, error) {
 			host, portText, err := net.SplitHostPort(address)
@@ -40,6 +40,15 @@ func (p *Provisioner) clientFor(a *access) *http.Client {
 			return &gatewayConn{ours, end}, nil
 		},
 	}}
+}
+
+// stayOnHTTPS keeps a token from following a redirect in the clear.
+func stayOnHTTPS(next *http.Request, earlier []*http.Request) error {
+	const most = 10
+	if next.URL.Scheme != "https" || len(earlier) >= most {
+		return http.ErrUseLastResponse
+	}
+	return nil
 }
 
 // socketPair has buffers. Over a net.Pipe, two ends of TLS can both wait to write.

@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -131,6 +132,9 @@ func (p *Machines) List(context.Context) ([]string, error) {
 
 // start remembers each process, so that stop finds what it left behind.
 func (m *machine) start(command child.Command) (child.Process, error) {
+	if line := strings.Join(command.Argv, " "); strings.Contains(line, "apt-get install") || strings.HasPrefix(line, "npm install --global") {
+		return nil, errors.New("the test provider would install an environment's packages on the host")
+	}
 	process, err := child.StartPlain(command)
 	if err == nil {
 		m.mu.Lock()
