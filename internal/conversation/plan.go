@@ -50,6 +50,12 @@ func (e *Engine) credentials(ctx context.Context, q *db.Queries, c db.Conversati
 	if err != nil || !known || !runtime.NeedsModel() {
 		return runtimes.Credential{}, from, err
 	}
+	if accepted := runtime.Accepts(a.Model); a.ModelEndpointID != nil && len(accepted) > 0 {
+		// An agent will not start without a key. The gateway replaces this one with the endpoint's.
+		apiKey := accepted[len(accepted)-1]
+		apiKey.Value = egress.Placeholder(apiKey.Variable)
+		return apiKey, from, nil
+	}
 	held, err := e.Accounts.InferenceCredentials(ctx, q, c.UserID)
 	if err != nil {
 		return runtimes.Credential{}, from, err
@@ -122,7 +128,9 @@ func (e *Engine) plan(ctx context.Context, q *db.Queries, c db.Conversation) (*p
 		return nil, err
 	}
 	p := &plan{
-		Launch:   runtime.Launch(runtimes.Setup{Model: a.Model, Command: a.RuntimeCommand, System: a.System, Policies: policies}),
+		Launch: runtime.Launch(runtimes.Setup{
+			Model: a.Model, Command: a.RuntimeCommand, System: a.System, Policies: policies, ChatCompletions: kit.ChatCompletions,
+		}),
 		Policies: policies, secrets: append(from.hidden, credential.Value), brokered: kit.BrokeredKeys,
 	}
 	p.Launch.Dir = cmp.Or(c.Cwd, p.Launch.Dir)
@@ -139,7 +147,7 @@ func (e *Engine) plan(ctx context.Context, q *db.Queries, c db.Conversation) (*p
 		return nil, err
 	}
 	variables := merged(kit.Env, identity(c, a.Name, user.Email), own)
-	p.Launch.Files = slices.Concat(p.Launch.Files, kit.Files, skillFiles(p.Launch.SkillsDir, a.Skills, c.ApiAccess), []guest.File{envFile(variables)})
+	p.Launch.Files = slices.Concat(p.Launch.Files, kit.Files, skillFiles(runtime.SkillsDir(), a.Skills, c.ApiAccess), []guest.File{envFile(variables)})
 	if ownPath := own["PATH"]; ownPath != "" {
 		p.Launch.Env["PATH"] = ownPath + ":" + p.Launch.Env["PATH"]
 	}

@@ -94,7 +94,10 @@ func (e occupants) Prepare(ctx context.Context, sb db.Sandbox, link *guest.Link)
 	if err != nil {
 		return err
 	}
-	return e.Provisioner.Prepare(ctx, req, link)
+	if err := e.Provisioner.Prepare(ctx, req, link); err != nil {
+		return err
+	}
+	return e.fetchSkills(ctx, sb, req, link)
 }
 
 func (e occupants) provisionRequest(ctx context.Context, sb db.Sandbox) (provision.Request, error) {

@@ -1,11 +1,17 @@
 package conversation
 
 import (
+	"context"
 	_ "embed" // for the bundled skills
 	"path"
 
 	"fountain/client"
+	"fountain/internal/fault"
 	"fountain/internal/guest"
+	"fountain/internal/machine"
+	"fountain/internal/provision"
+	"fountain/internal/runtimes"
+	"fountain/internal/store/db"
 )
 
 var (
@@ -28,4 +34,17 @@ func skillFiles(dir string, own []client.Skill, apiAccess bool) []guest.File {
 		}
 	}
 	return files
+}
+
+// fetchSkills gives a new sandbox those of its agent's skills that are on GitHub.
+func (e *Engine) fetchSkills(ctx context.Context, sb db.Sandbox, req provision.Request, link *guest.Link) error {
+	runtime, known := runtimes.Lookup(sb.Runtime)
+	if !known || sb.Status != machine.Pending {
+		return nil
+	}
+	a, err := e.Agents.Get(ctx, e.Store.Read(), sb.UserID, db.String(sb.AgentID))
+	if err != nil && !fault.Is(err, fault.NotFound) {
+		return err
+	}
+	return e.Provisioner.InstallSkills(ctx, req, link, runtime.SkillsDir(), a.Skills)
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 
+	"fountain/client"
 	"fountain/internal/guest"
 	"fountain/internal/runtimes"
 	"fountain/internal/store/db"
@@ -20,6 +21,8 @@ type Kit struct {
 	Env          map[string]string
 	Files        []guest.File
 	BrokeredKeys []string
+	// ChatCompletions is set when the agent's model endpoint speaks that API.
+	ChatCompletions bool
 }
 
 const (
@@ -41,6 +44,7 @@ func (g *Gateway) Equip(ctx context.Context, q *db.Queries, scope Scope, credent
 		return Kit{}, err
 	}
 	kit := Kit{Env: map[string]string{"NODE_EXTRA_CA_CERTS": authorityFile, "UV_NATIVE_TLS": "1"}}
+	kit.ChatCompletions = rules.standIns[rules.model].Protocol == client.ProtocolOpenAIChat
 	for _, name := range bundleVariables {
 		kit.Env[name] = bundleFile
 	}

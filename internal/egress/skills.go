@@ -14,7 +14,9 @@ var gitFetchPath = regexp.MustCompile(`^/([\w.-]+/[\w.-]+)\.git/(info/refs|git-u
 // its skills. A limited network therefore need not allow GitHub, where anything could be pushed.
 func (g *Gateway) prepareSkillFetch(x *exchange, r *http.Request, rules *rules, _ destination) (http.RoundTripper, error) {
 	match := gitFetchPath.FindStringSubmatch(r.URL.Path)
-	listed := match != nil && slices.ContainsFunc(rules.skillSources, func(source string) bool { return strings.HasPrefix(source+"/", match[1]+"/") })
+	listed := match != nil && slices.ContainsFunc(rules.skillSources, func(source string) bool {
+		return strings.HasPrefix(strings.TrimSuffix(source, ".git")+"/", match[1]+"/")
+	})
 	if !listed || r.URL.RawQuery != "" && r.URL.RawQuery != "service=git-upload-pack" {
 		return nil, denial("only the repositories of the agent's skills can be fetched here")
 	}

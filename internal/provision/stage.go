@@ -38,13 +38,14 @@ type stage struct {
 	journal *journal
 	secrets *redact.Set
 	began   db.Time
-	// hint follows the message of a command that failed.
-	hint string
+	// hint follows the message of a command that failed, and ifSlow that of one that timed out.
+	hint, ifSlow string
 }
 
 func (s *spec) begin(j *journal, a *access, name string, payload eventlog.Payload) *stage {
 	j.add(eventlog.NewStage(name, eventlog.Started, payload))
 	st := &stage{name: name, journal: j, secrets: a.redactor(), began: db.Now()}
+	st.ifSlow = " Raise setup_timeout_seconds, or put a service in the background with &."
 	if layered, ok := s.Provider.(sandbox.Layered); ok && name != stageClone {
 		st.hint = layered.Limitation()
 	}
@@ -88,7 +89,7 @@ func (st *stage) run(ctx context.Context, link *guest.Link, what string, p guest
 	code, err := link.Run(limited, p, output)
 	switch err = errors.Join(err, output.Close()); {
 	case errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil:
-		return failure(st.name, "%s did not finish within %v. Raise setup_timeout_seconds, or put a service in the background with &.%s", what, timeout, &last)
+		return failure(st.name, "%s did not finish within %v.%s%s", what, timeout, st.ifSlow, &last)
 	case err != nil || code == 0:
 		return err
 	}

@@ -57,11 +57,10 @@ type Setup struct {
 
 // Launch says how to start an adapter. Equal setups give equal launches.
 type Launch struct {
-	Argv      []string
-	Env       map[string]string
-	Dir       string
-	SkillsDir string
-	Files     []guest.File
+	Argv  []string
+	Env   map[string]string
+	Dir   string
+	Files []guest.File
 	// ClientMeta goes in clientCapabilities._meta.
 	ClientMeta json.RawMessage
 	// SelectModel is the model to choose over ACP, or "" when the configuration chose it.
@@ -142,12 +141,13 @@ func (r *Runtime) Launch(setup Setup) Launch {
 	launch.Env["HOME"] = sandbox.Home
 	launch.Env["PATH"] = Path
 	launch.Dir = sandbox.Home
-	configDir := path.Join(sandbox.Home, r.configDir)
-	launch.SkillsDir = path.Join(configDir, "skills")
 	// Written even when blank, so that clearing an agent's system prompt takes effect.
-	launch.Files = append(launch.Files, textFile(path.Join(configDir, r.instructions), setup.System))
+	launch.Files = append(launch.Files, textFile(path.Join(sandbox.Home, r.configDir, r.instructions), setup.System))
 	return launch
 }
+
+// SkillsDir is where it looks for skills.
+func (r *Runtime) SkillsDir() string { return path.Join(sandbox.Home, r.configDir, "skills") }
 
 // Failure returns the reason for a failure that the runtime reported as a normal end of turn, or "".
 func (r *Runtime) Failure(promptResult []byte) string {
