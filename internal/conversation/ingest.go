@@ -159,9 +159,12 @@ func (s *session) answered(r *record, response acp.Response) error {
 	if err := r.recordUsage(a.TurnID, response.Usage(), runtime.InputIncludesCache); err != nil {
 		return err
 	}
-	how := judge(runtime, response)
-	r.OauthRefused = r.OauthRefused || strings.Contains(how.reason, "oauth_org_not_allowed")
-	return r.finishIf(a.TurnID, how)
+	if err := r.finishIf(a.TurnID, judge(runtime, response)); err != nil || response.Code != acp.CodeAuthRequired {
+		return err
+	}
+	turn, err := r.turn(a.TurnID)
+	r.OauthRefused = r.OauthRefused || runtimes.SubscriptionRefused(db.String(turn.Reply))
+	return err
 }
 
 // judge reads how a turn ended from the answer to its prompt. Only end_turn completes one.

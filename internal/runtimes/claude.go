@@ -2,6 +2,7 @@ package runtimes
 
 import (
 	"encoding/json"
+	"strings"
 
 	"fountain/internal/sandbox"
 )
@@ -44,4 +45,10 @@ func launchClaude(setup Setup) Launch {
 		launch.SelectMode, launch.SessionMeta = "default", json.RawMessage(claudeAsks)
 	}
 	return launch
+}
+
+// SubscriptionRefused reports whether the reply of a turn that failed to authenticate says that the
+// user's organization forbids OAuth tokens. Claude Code's error is the same for every such failure.
+func SubscriptionRefused(reply string) bool {
+	return strings.Contains(reply, "Your organization has disabled Claude subscription access")
 }

@@ -65,6 +65,8 @@ func launchCodex(setup Setup) Launch {
 			"CODEX_CONFIG":       config.String(),
 			"INITIAL_AGENT_MODE": mode,
 			"NO_BROWSER":         "1",
+			// For a client with the capability below, it would pay for a guess at the next prompt after each turn.
+			"CODEX_ACP_PROMPT_SUGGESTIONS": "false",
 		},
 		Files: []guest.File{textFile(sandbox.Home+"/.codex/config.toml", codexConfig)},
 		// Without sessionFailure a failed model call is reply text followed by end_turn. With it

@@ -38,12 +38,11 @@ func launchOpencode(setup Setup) Launch {
 		providerConfig["npm"] = "@ai-sdk/openai-compatible"
 		providerConfig["options"] = object{"baseURL": "https://api.openai.com/v1", "apiKey": "{env:OPENAI_API_KEY}"}
 	}
-	agents := object{"title": object{"disable": true}}
 	config := object{
 		"model":    provider + "/" + id,
 		"provider": object{provider: providerConfig},
 		"share":    "disabled",
-		"agent":    agents,
+		"agent":    object{"title": object{"disable": true}},
 	}
 	env := map[string]string{
 		"OPENCODE_DISABLE_AUTOUPDATE":      "1",
@@ -52,11 +51,11 @@ func launchOpencode(setup Setup) Launch {
 		"OPENCODE_DISABLE_DEFAULT_PLUGINS": "1",
 	}
 	if setup.restricted() {
-		// The last rule that matches wins, and an agent's come last. A key that the home directory's
+		// The last rule that matches wins, and those under "mode" come last. A key that the home directory's
 		// configuration has too would keep its earlier place, so these are spelled as nobody would.
-		// A subagent's requests never reach ACP, so it would wait for ever.
+		// Subagents are off: their requests never reach ACP, so they would wait for ever.
 		rules := object{"**": "ask", "task**": "deny"}
-		config["permission"], config["default_agent"], agents["build"] = rules, "build", object{"permission": rules}
+		config["default_agent"], config["mode"] = "build", object{"build": object{"permission": rules}}
 		// A repository's own configuration could allow tools again.
 		env["OPENCODE_DISABLE_PROJECT_CONFIG"] = "1"
 	}
