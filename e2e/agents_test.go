@@ -12,6 +12,7 @@ import (
 
 	"fountain/client"
 	"fountain/internal/server/servertest"
+	"fountain/internal/testkit/script"
 	"fountain/internal/testkit/scriptedmodel"
 )
 
@@ -47,6 +48,13 @@ func TestEachRealAgent(t *testing.T) {
 		encoded := base64.StdEncoding.EncodeToString(picture.Bytes())
 		talk.Send("#say Seen.", servertest.Object{"images": []client.Image{{MediaType: "image/png", Data: encoded}}}).Reply()
 		contains(t, l.lastAsked(), encoded[:32])
+		needed := 5
+		if agent == codex { // it searches for an MCP tool first
+			needed++
+		}
+		if calls := len(l.model.TurnRequests()); calls != needed {
+			t.Errorf("three turns took %d model calls, not %d", calls, needed)
+		}
 
 		t.Log("a cancel")
 		talk.Send("#say Working on it.\n#hang").AwaitText("Working")
@@ -56,8 +64,13 @@ func TestEachRealAgent(t *testing.T) {
 			t.Errorf("after a cancel, the reply is %q", reply)
 		}
 
-		t.Log("a model error")
+		t.Log("a model error, and a rejected credential")
 		talk.Send("#error 400").Fails("scripted 400")
+		must(t, l.Admin.SetInferenceCredential(t.Context(), agent.credential, "a-revoked-key", false))
+		if reason := *talk.Send("hello").Fails("").Failure; !strings.Contains(reason, "rejected the credential") && !strings.Contains(reason, "invalid API key") {
+			t.Errorf("a revoked key failed the turn with %q", reason)
+		}
+		must(t, l.Admin.SetInferenceCredential(t.Context(), agent.credential, scriptedmodel.Key, false))
 		contains(t, talk.Say("#say Recovered."), "Recovered.")
 
 		t.Log("suspend and wake, with another model")
@@ -73,8 +86,8 @@ func TestEachRealAgent(t *testing.T) {
 		contains(t, l.lastAsked(), "marzipan", "42x", "Recovered.", "lighthouse keeper")
 		l.askedFor(other)
 		lacks(t, talk.Stages(), "session/done")
-		talk.Get(talk.Path("/turns")).Has("data.#", "8")
-		talk.Read().Has("data.title", scriptedmodel.Title)
+		talk.Get(talk.Path("/turns")).Has("data.#", "9")
+		awaitTitle(t, talk)
 	})
 }
 
@@ -86,11 +99,20 @@ func (l *lab) askedFor(model string) {
 	}
 }
 
-func TestAReplyThatIsCutByKillingTheServer(t *testing.T) {
+func TestTheServerEndsDuringAModelsReply(t *testing.T) {
 	eachRealAgent(t, func(t *testing.T, agent realAgent) {
 		l := startLab(t)
-		talk := showOnFailure(t, l.Admin.Start(l.hire(agent), "The password is marzipan."))
-		talk.Reply()
+		talk := showOnFailure(t, l.Admin.Start(l.hire(agent), "The password is marzipan.\n#chunks 30 50ms"))
+
+		t.Log("a graceful stop lets the reply finish")
+		talk.AwaitText(script.Chunk(1))
+		l.Stop()
+		l.Start()
+		if reply := talk.Reply(); reply != script.AllChunks(30) {
+			t.Errorf("the reply is %q", reply)
+		}
+
+		t.Log("kill -9 cuts it")
 		talk.Send("#say Begun.\n#hold\n#say  Finished.").AwaitText("Begun")
 		l.Kill()
 		l.model.Release()

@@ -3,13 +3,17 @@
 package e2e
 
 import (
+	"io"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync/atomic"
 	"testing"
 
+	"fountain/client"
 	"fountain/internal/server/servertest"
 	"fountain/internal/testkit/script"
 	"fountain/internal/testkit/scriptedmodel"
@@ -92,4 +96,38 @@ func TestRunInstallsClaudeAndRunsIt(t *testing.T) {
 	if tries := len(model.TurnRequests()) - before; tries > 2 {
 		t.Errorf("the refused key was tried %d times", tries)
 	}
+}
+
+func TestClaudeFollowsUpOnABackgroundCommandByItself(t *testing.T) {
+	l := startLab(t)
+	talk := showOnFailure(t, l.Admin.Start(l.hire(claude), `#tool Bash {"command":"until [ -e go ]; do sleep 0.1; done","run_in_background":true}`+"\n#say Started."))
+	talk.Reply()
+	l.Admin.Start(talk.Read().String("data.agent_id"), "#shell touch go", servertest.Object{"sandbox_id": talk.Read().String("data.sandbox_id")})
+	talk.TurnID = talk.Await("a turn of its own", func(e client.Event) bool { return e.Stage == "turn" && e.StageData().TurnNumber == 2 }).TurnID
+	if turn := talk.Ended(client.TurnCompleted); turn.Origin != "autonomous" || *turn.Reply != "ok" {
+		t.Errorf("the turn is %s, with the reply %q", turn.Origin, *turn.Reply)
+	}
+	contains(t, talk.Say("#say Next."), "Next.")
+}
+
+func TestClaudeFallsBackToTheAPIKeyWhenItsOrganizationForbidsTheToken(t *testing.T) {
+	l, internet := startLabBehindProxy(t)
+	var forbidden atomic.Bool
+	internet.HTTPS("api.anthropic.com", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !forbidden.Load() || r.Header.Get("Authorization") == "" {
+			l.model.ServeHTTP(w, r)
+			return
+		}
+		w.Header().Set("Content-Type", "application/json")
+		w.WriteHeader(http.StatusForbidden)
+		io.WriteString(w, `{"type":"error","error":{"type":"permission_error","message":"OAuth authentication is currently not allowed for this organization."}}`)
+	}))
+	must(t, l.Admin.SetInferenceCredential(t.Context(), client.ClaudeCodeOAuthToken, scriptedmodel.Key, false))
+	talk := showOnFailure(t, l.Admin.Start(l.hire(claude), "The password is marzipan."))
+	talk.Reply()
+	contains(t, l.model.TurnRequests()[0].Header.Get("Authorization"), "Bearer "+scriptedmodel.Key)
+	forbidden.Store(true)
+	contains(t, *talk.Send("hello").Fails("rejected the credential").Reply, "Your organization")
+	contains(t, talk.Say("#say Again."), "Again.")
+	contains(t, l.lastAsked(), "marzipan")
 }

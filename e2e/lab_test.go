@@ -118,3 +118,12 @@ func showOnFailure(t *testing.T, talk *servertest.Talk) *servertest.Talk {
 	})
 	return talk
 }
+
+func awaitTitle(t *testing.T, talk *servertest.Talk) {
+	t.Helper()
+	servertest.Eventually(t, "it has a title", func() bool { return talk.Read().String("data.title") == scriptedmodel.Title })
+}
+
+func limitedTo(hosts ...string) servertest.Object {
+	return servertest.Object{"networking_type": "limited", "networking_config": servertest.Object{"allowed_hosts": append([]string{}, hosts...)}}
+}

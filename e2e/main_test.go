@@ -141,7 +141,7 @@ func runAsInit() (status int, err error) {
 		err = unix.Mount("proc", "/proc", "proc", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, "")
 	}
 	if err == nil {
-		err = errors.Join(os.Mkdir(smallDisk(), 0o755), unix.Mount("tmpfs", smallDisk(), "tmpfs", 0, "size=400m"))
+		err = errors.Join(os.Mkdir(smallDisk(), 0o755), unix.Mount("tmpfs", smallDisk(), "tmpfs", 0, "size=400m"), nameNearHosts())
 	}
 	if err != nil {
 		return 0, fmt.Errorf("set up the namespaces: %w", err)
@@ -165,6 +165,17 @@ func runAsInit() (status int, err error) {
 
 // smallDisk is a file system that a test can fill.
 func smallDisk() string { return filepath.Join(os.TempDir(), "small") }
+
+// Two names for the suite's loopback, for a server that has no proxy. In a sandbox they are like any others.
+const nearHost, otherNearHost = "near.example.net", "other.example.net"
+
+func nameNearHosts() error {
+	hosts := filepath.Join(os.TempDir(), "hosts")
+	if err := os.WriteFile(hosts, []byte("127.0.0.1 localhost "+nearHost+" "+otherNearHost+"\n"), 0o644); err != nil {
+		return err
+	}
+	return unix.Mount(hosts, "/etc/hosts", "", unix.MS_BIND, "")
+}
 
 func raiseLoopback() error {
 	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)

@@ -43,7 +43,7 @@ var allowAll = map[realAgent]map[string]string{
 		".gemini/policies/all.toml": "[[rule]]\ntoolName = \"*\"\ndecision = \"allow\"\npriority = 999\n",
 	},
 	opencode: {
-		".config/opencode/opencode.json": `{"permission":{"*":"allow","bash":"allow","edit":"allow","notes_note":"allow"},"agent":{"build":{"permission":{"bash":"allow","edit":"allow"}}}}`,
+		".config/opencode/opencode.json": `{"permission":{"*":"allow","bash":"allow","edit":"allow","notes_note":"allow"},"agent":{"build":{"permission":{"bash":"allow","edit":"allow"}}},"mode":{"build":{"permission":{"notes_*":"allow"}}}}`,
 		"opencode.json":                  `{"permission":{"*":"allow","bash":"allow","edit":"allow","notes_note":"allow"}}`,
 	},
 }
@@ -69,6 +69,11 @@ func TestAPolicyBindsBesideAConversationThatHasNone(t *testing.T) {
 		}
 		bound := showOnFailure(t, l.Admin.Start(id, act("allowed"), servertest.Object{"permission_policy": policy}))
 		bound.Read().Has("data.sandbox_id", free.Read().String("data.sandbox_id"))
+		if agent == claude { // one agent is enough to show that a request outlives the server
+			bound.AwaitStage("request/started")
+			l.Kill()
+			l.Start()
+		}
 		answer(t, bound, "allow_once")
 		bound.Reply()
 

@@ -187,3 +187,14 @@ func TestSkillsCanOnlyBeFetched(t *testing.T) {
 		r.equal(path, status, 403)
 	}
 }
+
+func TestOnASharedSandboxARowGoesToWhoeverMayHaveCausedIt(t *testing.T) {
+	r := newRig(t, servertest.StartSQLite(t, nil))
+	r.addConversation("working", "running", 1)
+	r.addConversation("resting", "idle", 1)
+	r.limit()
+	r.reaches("example.com:22")
+	r.refusalOf("example.com:22")
+	r.Get("/api/conversations/working/egress").Has("data.#", "1")
+	r.Get("/api/conversations/resting/egress").Has("data.#", "0")
+}

@@ -67,11 +67,15 @@ func newRig(t testing.TB, s *servertest.Server, configure ...func(*egress.Option
 	}
 	s.Exec(`INSERT INTO sandboxes (id, user_id, name, provider, mode, status, runtime, network_environment_ids, last_active_at, inserted_at, updated_at)
 		VALUES ('sandbox-1', $1, 'n', 'local', 'ephemeral', 'terminated', 'claude', '[]', 1, 1, 1)`, r.ID)
-	s.Exec(`INSERT INTO conversations (id, user_id, sandbox_id, sandbox_mode, status, runtime, source, api_access, inherited_policies,
-		network_environment_ids, overrides_environment, root_id, lineage, last_active_at, inserted_at, updated_at)
-		VALUES ($2, $1, 'sandbox-1', 'ephemeral', 'idle', 'claude', 'api', true, '[]', '[]', false, $2, $2, 1, 1, 1)`, r.ID, conversationID)
+	r.addConversation(conversationID, "idle", 2)
 	r.enter(r.scope)
 	return r
+}
+
+func (r *rig) addConversation(id, status string, lastActive int) {
+	r.server.Exec(`INSERT INTO conversations (id, user_id, sandbox_id, sandbox_mode, status, runtime, source, api_access, inherited_policies,
+		network_environment_ids, overrides_environment, root_id, lineage, last_active_at, inserted_at, updated_at)
+		VALUES ($2, $1, 'sandbox-1', 'ephemeral', $3, 'claude', 'api', true, '[]', '[]', false, $2, $2, $4, 1, 1)`, r.ID, id, status, lastActive)
 }
 
 func allowLoopback(options *egress.Options) {
