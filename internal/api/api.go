@@ -13,19 +13,25 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"fountain/internal/account"
+	"fountain/internal/admin"
 	"fountain/internal/agent"
+	"fountain/internal/billing"
 	"fountain/internal/config"
 	"fountain/internal/conversation"
 	"fountain/internal/egress"
 	"fountain/internal/endpoint"
 	"fountain/internal/environment"
 	"fountain/internal/eventlog"
+	"fountain/internal/export"
 	"fountain/internal/layer"
 	"fountain/internal/manifest"
 	"fountain/internal/oauth"
+	"fountain/internal/search"
 	"fountain/internal/store"
 	"fountain/internal/support"
+	"fountain/internal/telemetry"
 	"fountain/internal/vault"
+	"fountain/internal/webhook"
 )
 
 // Services is what the routes call.
@@ -38,6 +44,13 @@ type Services struct {
 	Manifests *manifest.Applier
 	OAuth     *oauth.Service
 	Support   *support.Service
+	Webhooks  *webhook.Service
+	Search    *search.Index
+	Billing   *billing.Service
+	Exports   *export.Service
+	Admin     *admin.Service
+	// OnRequest, unless nil, is told of each request that has been answered.
+	OnRequest func(telemetry.Request)
 
 	Vendors      account.Vendors
 	Accounts     *account.Service
@@ -77,6 +90,12 @@ func New(services Services) *API {
 	a.oauthPages()
 	a.auditRoutes()
 	a.supportRoutes()
+	a.webhookRoutes()
+	a.searchRoutes()
+	a.billingRoutes()
+	a.accountRoutes()
+	a.adminRoutes()
+	a.discoveryRoutes()
 	a.applyRoutes()
 	a.avatarRoutes()
 	a.credentialRoutes()

@@ -62,7 +62,7 @@ func (a *API) eventRoutes() {
 		if _, err := conversation.Get(ctx, a.Store.Read(), who, in.ID); err != nil {
 			return nil, err
 		}
-		return a.stream(feed{query: in.query(who.UserID, in.ID), blocks: in.Blocks, replayOnly: !in.Wait})
+		return a.stream(ctx, feed{query: in.query(who.UserID, in.ID), blocks: in.Blocks, replayOnly: !in.Wait})
 	})
 
 	register(a, route{pattern: "GET /api/events/stream", id: "streamEvents", summary: "Follow all of your conversations", access: fullKey, produces: eventStream},
@@ -83,7 +83,7 @@ func (a *API) tenantStream(ctx context.Context, who caller, in *StreamChoice, f 
 			return nil, err
 		}
 	}
-	return a.stream(f)
+	return a.stream(ctx, f)
 }
 
 func (a *API) eventPage(ctx context.Context, who caller, in *eventPageInput) (*huma.StreamResponse, error) {
@@ -94,7 +94,11 @@ func (a *API) eventPage(ctx context.Context, who caller, in *eventPageInput) (*h
 	if limit <= 0 {
 		limit = defaultEventPage
 	}
-	events, more, err := a.Events.Page(ctx, eventlog.Query{UserID: who.UserID, ConversationID: in.ID, After: in.After, Streams: commaList(in.Streams), Limit: limit})
+	query := eventlog.Query{UserID: who.UserID, ConversationID: in.ID, After: in.After, Streams: commaList(in.Streams), Limit: limit}
+	if err := a.Events.CheckCursor(ctx, query); err != nil {
+		return nil, err
+	}
+	events, more, err := a.Events.Page(ctx, query)
 	if err != nil {
 		return nil, err
 	}

@@ -17,6 +17,7 @@ import (
 	"fountain/internal/fault"
 	"fountain/internal/store"
 	"fountain/internal/store/db"
+	"fountain/internal/telemetry"
 )
 
 // request is what the guard knows about a call, and the writer of its answer.
@@ -145,6 +146,11 @@ func (a *API) finish(rt route, call *request, r *http.Request, started time.Time
 		if err := a.Store.Write(ctx, entry.UserID, func(tx *store.Tx) error { return audit.RecordRequest(ctx, tx) }); err != nil {
 			a.Log.Error("could not audit a request", "request_id", call.id, "error", err)
 		}
+	}
+	if a.OnRequest != nil {
+		a.OnRequest(telemetry.Request{
+			Pattern: rt.pattern, Status: status, Started: started, ID: call.id, UserID: call.who.UserID, Traceparent: r.Header.Get("Traceparent"),
+		})
 	}
 	// Only the pattern is logged: paths and queries can hold tokens and search terms.
 	if a.Log.Enabled(r.Context(), slog.LevelDebug) {

@@ -212,6 +212,7 @@ func TestSigningInWithGitHub(t *testing.T) {
 			browser.Get(back).Is(status)
 			return browser
 		}
+		signIn("nobody at all", 502)
 		signIn("1 "+s.Owner.Email+" false", 403)
 		signIn("1 x@elsewhere.test true", 403)
 		signIn("2 new@example.com true", 302).Get("/api/auth/me").Has("email", "new@example.com")

@@ -36,7 +36,10 @@ type feed struct {
 }
 
 // stream answers with server-sent events.
-func (a *API) stream(f feed) (*huma.StreamResponse, error) {
+func (a *API) stream(ctx context.Context, f feed) (*huma.StreamResponse, error) {
+	if err := a.Events.CheckCursor(ctx, f.query); err != nil {
+		return nil, err
+	}
 	return streamed(func(w http.ResponseWriter, r *http.Request) {
 		header := w.Header()
 		header.Set("Content-Type", eventStream)

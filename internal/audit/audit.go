@@ -52,6 +52,9 @@ func WithRequest(ctx context.Context, request *Request) context.Context {
 	return context.WithValue(ctx, requestKey{}, request)
 }
 
+// AsSystem returns a context whose changes are Fountain's own, whoever set them off.
+func AsSystem(ctx context.Context) context.Context { return WithRequest(ctx, &Request{Actor: System}) }
+
 // Recorded reports whether the request's own entry is on disk.
 func (r *Request) Recorded() bool { return r.recorded.Load() }
 

@@ -36,6 +36,8 @@ type Server struct {
 	MetricsHost         string         `env:"METRICS_HOST" default:"127.0.0.1" doc:"The address of the metrics listener."`
 	MetricsPort         int            `env:"METRICS_PORT" doc:"The port that serves Prometheus metrics at /metrics, without authentication. Unset or 0 is off."`
 	OTLPEndpoint        string         `env:"OTEL_EXPORTER_OTLP_ENDPOINT" kind:"url" doc:"The OpenTelemetry collector that receives traces over HTTP."`
+	OTLPHeaders         string         `env:"OTEL_EXPORTER_OTLP_HEADERS" doc:"Headers for that collector: a comma list of name=value, with the values URL-encoded."`
+	OTelServiceName     string         `env:"OTEL_SERVICE_NAME" default:"fountain" doc:"The service's name in traces."`
 	ConversationsAppURL string         `env:"CONVERSATIONS_APP_URL" doc:"The catalog's address of the conversations app."`
 	TeamAppURL          string         `env:"TEAM_APP_URL" doc:"The catalog's address of the team app."`
 	ProductName         string         `env:"PRODUCT_NAME" default:"Fountain" doc:"The name used in mail and on pages."`
@@ -131,6 +133,7 @@ type Support struct {
 // Retention is how long records are kept. Zero keeps them for ever.
 type Retention struct {
 	AuditRetention       time.Duration `env:"AUDIT_RETENTION_DAYS" default:"365" unit:"24h" doc:"How long the audit trail is kept. 0 is for ever."`
+	LogRetention         time.Duration `env:"LOG_RETENTION_DAYS" default:"0" unit:"24h" doc:"How long conversations' events are kept; prompts and replies stay. 0 is for ever."`
 	UnverifiedPruneAfter time.Duration `env:"UNVERIFIED_PRUNE_AFTER_DAYS" default:"30" unit:"24h" doc:"Deletes accounts that are still unverified after this long. 0 is off."`
 	SecretExpiryNotice   time.Duration `env:"SECRET_EXPIRY_NOTICE_DAYS" default:"7" unit:"24h" doc:"Mails the owner this long before a vault secret expires. 0 is off."`
 }

@@ -69,10 +69,15 @@ func (m *Manager) Retire(ctx context.Context, tx *store.Tx, sb db.Sandbox) error
 // save stores a sandbox's state and tells its owner.
 func (m *Manager) save(ctx context.Context, tx *store.Tx, sb db.Sandbox) error {
 	tx.AfterCommit(func() { m.poke(sb.UserID, sb.ID) })
-	return saveState(ctx, tx, sb)
+	return m.saveState(ctx, tx, sb)
 }
 
-func saveState(ctx context.Context, tx *store.Tx, sb db.Sandbox) error {
+func (m *Manager) saveState(ctx context.Context, tx *store.Tx, sb db.Sandbox) error {
+	if m.OnSave != nil {
+		if err := m.OnSave(ctx, tx, sb); err != nil {
+			return err
+		}
+	}
 	return tx.SaveSandboxState(ctx, db.SaveSandboxStateParams{
 		UserID: sb.UserID, ID: sb.ID, Status: sb.Status, CleanupDue: sb.CleanupDue, UnreachableAt: sb.UnreachableAt,
 		LastResumedAt: sb.LastResumedAt, LastActiveAt: sb.LastActiveAt, UpdatedAt: db.Now(),

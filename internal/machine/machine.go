@@ -102,6 +102,8 @@ type Options struct {
 	FleetCeiling int
 	// TenantCap returns how many awake sandboxes an account may have.
 	TenantCap func(ctx context.Context, q *db.Queries, userID string) (int, error)
+	// OnSave, unless nil, sees each new state of a sandbox, in the transaction that stores it.
+	OnSave func(ctx context.Context, tx *store.Tx, sb db.Sandbox) error
 	// Patience is how long a wake is retried; 30 seconds by default. A sandbox
 	// that may be in mid-turn is waited for twenty times as long.
 	Patience time.Duration

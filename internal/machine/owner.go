@@ -282,7 +282,7 @@ func (o *owner) write(ctx context.Context, fn func(*store.Tx, db.Sandbox) error)
 func (o *owner) update(ctx context.Context, edit func(*db.Sandbox)) error {
 	return o.write(ctx, func(tx *store.Tx, sb db.Sandbox) error {
 		edit(&sb)
-		return saveState(ctx, tx, sb)
+		return o.saveState(ctx, tx, sb)
 	})
 }
 
@@ -310,7 +310,7 @@ func (o *owner) apply(ctx context.Context, tx *store.Tx, sb db.Sandbox, change C
 	case BuildFailed:
 		sb.Status, sb.CleanupDue = Failed, true
 	}
-	if err := saveState(ctx, tx, sb); err != nil {
+	if err := o.saveState(ctx, tx, sb); err != nil {
 		return err
 	}
 	return o.occupants.Changed(ctx, tx, sb, change)

@@ -119,6 +119,11 @@ func (c *Client) Dial(ctx context.Context, host string, port int) (net.Conn, err
 	return c.connect(ctx, proxy, address)
 }
 
+// CheckHost refuses a host that is already known not to be public. A public name that does not resolve passes.
+func (c *Client) CheckHost(ctx context.Context, host string) error {
+	return c.guard.checkName(ctx, host)
+}
+
 // Proxies reports whether requests for host, by "http" or "https", go through a proxy.
 func (c *Client) Proxies(scheme, host string) bool {
 	proxy, _ := c.proxyFor(&url.URL{Scheme: scheme, Host: host})

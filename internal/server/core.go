@@ -10,6 +10,7 @@ import (
 	"github.com/google/uuid"
 
 	"fountain/internal/account"
+	"fountain/internal/billing"
 	"fountain/internal/config"
 	"fountain/internal/datadir"
 	"fountain/internal/mail"
@@ -24,6 +25,7 @@ type Core struct {
 	Keyring  *secret.Keyring
 	Mailer   *mail.Mailer
 	Accounts *account.Service
+	Billing  *billing.Service
 }
 
 // OpenCore opens the database and checks the master key against it.
@@ -37,7 +39,14 @@ func OpenCore(ctx context.Context, cfg config.Config, log *slog.Logger) (*Core, 
 		return nil, errors.Join(err, s.Close())
 	}
 	mailer := mail.New(cfg.Mail)
-	return &Core{Store: s, Keyring: keyring, Mailer: mailer, Accounts: account.New(s, keyring, mailer, cfg, log)}, nil
+	core := &Core{
+		Store: s, Keyring: keyring, Mailer: mailer,
+		Accounts: account.New(s, keyring, mailer, cfg, log), Billing: &billing.Service{Store: s, Config: cfg, Log: log},
+	}
+	if cfg.CreditsEnabled {
+		core.Accounts.OnVerified = append(core.Accounts.OnVerified, core.Billing.GrantOpening)
+	}
+	return core, nil
 }
 
 func openKeyring(ctx context.Context, cfg config.Config, s *store.Store) (*secret.Keyring, error) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 
+	"fountain/internal/account"
 	"fountain/internal/api"
 	"fountain/internal/conversation"
 	"fountain/internal/eventlog"
@@ -34,6 +35,9 @@ func (s *Server) wireEngine(services *api.Services) error {
 			FleetCeiling: s.fleetCeiling(), TenantCap: s.sandboxCap,
 		},
 	}
+	if s.cfg.CreditsEnabled {
+		options.Machines.OnSave = s.Billing.OnSandbox
+	}
 	if s.options.Engine != nil {
 		s.options.Engine(&options)
 	}
@@ -60,8 +64,19 @@ func (s *Server) sandboxCap(ctx context.Context, q *db.Queries, userID string) (
 	if err != nil {
 		return 0, err
 	}
-	if user.SandboxLimit != nil {
+	// Suspension destroys every sandbox, so this also stops work that no key asked for.
+	if err := account.CheckStanding(user); err != nil {
+		return 0, err
+	}
+	return s.capOf(ctx, q, user)
+}
+
+func (s *Server) capOf(ctx context.Context, q *db.Queries, user db.User) (int, error) {
+	switch {
+	case user.SandboxLimit != nil:
 		return int(*user.SandboxLimit), nil
+	case s.cfg.CreditsEnabled:
+		return s.Billing.SandboxCap(ctx, q, user)
 	}
 	return cmp.Or(s.cfg.SandboxCapCeiling, s.fleetCeiling()), nil
 }

@@ -19,7 +19,7 @@ var layers = [][]string{
 	{"secret"},
 	{"binding", "endpoint"},
 	{"account", "datadir"},
-	{"billing", "webhook", "search", "support", "oauth"},
+	{"billing", "webhook", "search", "support", "oauth", "telemetry"},
 	{"agent", "environment", "vault"},
 	{"egress", "manifest", "layer"},
 	{"machine", "provision"},

@@ -18,6 +18,7 @@ import (
 	"fountain/internal/config"
 	"fountain/internal/conversation"
 	"fountain/internal/datadir"
+	"fountain/internal/keeper"
 	"fountain/internal/outbound"
 	"fountain/internal/sandbox"
 )
@@ -57,7 +58,10 @@ type Server struct {
 	periodic []*river.PeriodicJob
 	queues   map[string]int
 	chores   map[string]func(context.Context) error // run hourly
-	stops    []func(context.Context) error
+	// background runs work that reads its orders from rows. resumes find such work, at the start and hourly.
+	background *keeper.Group
+	resumes    map[string]func(context.Context) error
+	stops      []func(context.Context) error
 }
 
 // Start locks the data directory, opens the database and begins to serve.
@@ -65,7 +69,7 @@ func Start(ctx context.Context, cfg config.Config, options Options) (*Server, er
 	s := &Server{
 		cfg: cfg, options: options, log: options.Log, failed: make(chan error, 1),
 		sandboxes: outbound.NewListener(), workers: river.NewWorkers(), queues: map[string]int{},
-		chores: map[string]func(context.Context) error{},
+		chores: map[string]func(context.Context) error{}, resumes: map[string]func(context.Context) error{},
 	}
 	if err := s.start(ctx); err != nil {
 		return nil, errors.Join(err, s.Stop())
@@ -103,6 +107,7 @@ func (s *Server) start(ctx context.Context) (err error) {
 		}
 	}
 	services.Engine.Start()
+	s.background.Poke("resume", func(ctx context.Context, _ <-chan struct{}) error { return runEach(ctx, s.resumes) })
 	s.serve(listener)
 	return nil
 }

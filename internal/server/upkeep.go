@@ -29,17 +29,33 @@ func (s upkeepSchedule) Next(now time.Time) time.Time {
 	return now.Add(time.Hour)
 }
 
+// upkeepWorker allows for a first run with a year of rows to delete.
+type upkeepWorker struct {
+	river.WorkerDefaults[upkeepJob]
+	server *Server
+}
+
+func (upkeepWorker) Timeout(*river.Job[upkeepJob]) time.Duration { return 50 * time.Minute }
+
+func (w upkeepWorker) Work(ctx context.Context, _ *river.Job[upkeepJob]) error {
+	return w.server.Upkeep(ctx)
+}
+
 func (s *Server) wireUpkeep() {
-	river.AddWorker(s.workers, river.WorkFunc(func(ctx context.Context, _ *river.Job[upkeepJob]) error { return s.Upkeep(ctx) }))
+	river.AddWorker(s.workers, upkeepWorker{server: s})
 	s.periodic = append(s.periodic, river.NewPeriodicJob(upkeepSchedule{time.Now().Add(time.Minute)},
 		func() (river.JobArgs, *river.InsertOpts) { return upkeepJob{}, nil }, nil))
 }
 
 // Upkeep does the hourly chores now. One that fails does not stop the others.
 func (s *Server) Upkeep(ctx context.Context) error {
+	return errors.Join(runEach(ctx, s.chores), runEach(ctx, s.resumes))
+}
+
+func runEach(ctx context.Context, chores map[string]func(context.Context) error) error {
 	var problems []error
-	for _, name := range slices.Sorted(maps.Keys(s.chores)) {
-		if err := s.chores[name](ctx); err != nil {
+	for _, name := range slices.Sorted(maps.Keys(chores)) {
+		if err := chores[name](ctx); err != nil {
 			problems = append(problems, fmt.Errorf("%s: %w", name, err))
 		}
 	}

@@ -31,6 +31,10 @@ func (s *Server) wire(ctx context.Context) (api.Services, error) {
 	if err := s.wireEngine(&services); err != nil {
 		return services, err
 	}
+	s.wireOperations(&services)
+	if err := s.wireTelemetry(&services); err != nil {
+		return services, err
+	}
 	s.wireUpkeep()
 	return services, nil
 }

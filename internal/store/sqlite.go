@@ -39,7 +39,8 @@ func openSQLite(_ context.Context, cfg Config) (engine, error) {
 		const common = "_pragma=busy_timeout(10000)&_pragma=foreign_keys(1)&_pragma=temp_store(MEMORY)&"
 		return sql.Open("sqlite", (&url.URL{Scheme: "file", Path: file, RawQuery: common + options}).String())
 	}
-	writer, err := open("_txlock=immediate&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=journal_size_limit(67108864)")
+	// secure_delete blanks a deleted row, such as a tenant's key, wherever that costs no extra write.
+	writer, err := open("_txlock=immediate&_pragma=secure_delete(FAST)&_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)&_pragma=journal_size_limit(67108864)")
 	if err != nil {
 		return nil, err
 	}

@@ -20,12 +20,8 @@ import (
 // Operations returns the documented routes, by pattern: "GET /api/agents/{id}".
 func Operations(a *api.API) map[string]*huma.Operation {
 	operations := map[string]*huma.Operation{}
-	for _, item := range a.OpenAPI().Paths {
-		for _, op := range []*huma.Operation{item.Get, item.Post, item.Put, item.Patch, item.Delete} {
-			if op != nil {
-				operations[op.Method+" "+op.Path] = op
-			}
-		}
+	for _, op := range api.Operations(a.OpenAPI()) {
+		operations[op.Method+" "+op.Path] = op
 	}
 	return operations
 }

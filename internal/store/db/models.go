@@ -16,6 +16,15 @@ type AdapterLinePart struct {
 	Part           []byte
 }
 
+type AdminEvent struct {
+	ID           int64
+	EventType    string
+	ActorUserID  string
+	TargetUserID string
+	Metadata     string
+	InsertedAt   Time
+}
+
 type Agent struct {
 	ID                   string
 	UserID               string
@@ -108,6 +117,23 @@ type ConversationSecret struct {
 	Secrets        []byte
 }
 
+type CreditBalance struct {
+	UserID         string
+	Cents          int64
+	ExpiringCents  int64
+	PurchasedCents int64
+	ExpiresAt      Time
+}
+
+type CreditLedger struct {
+	ID             int64
+	UserID         string
+	Kind           string
+	Cents          int64
+	IdempotencyKey string
+	InsertedAt     Time
+}
+
 type DeletedOpenEnvironment struct {
 	ID     string
 	UserID string
@@ -157,6 +183,23 @@ type Event struct {
 	DurationMs     *int64
 	InsertedAt     Time
 	Data           string
+}
+
+type Export struct {
+	UserID     string
+	ID         string
+	Status     string
+	ByteSize   *int64
+	ExpiresAt  Time
+	InsertedAt Time
+	UpdatedAt  Time
+}
+
+type ExportPart struct {
+	ID       int64
+	UserID   string
+	ExportID string
+	Sealed   []byte
 }
 
 type InferenceCredential struct {
@@ -214,6 +257,12 @@ type PermissionRequest struct {
 	ExpiresAt      Time
 }
 
+type PrunedLog struct {
+	ConversationID string
+	UserID         string
+	LastEventID    int64
+}
+
 type RefusedRegistration struct {
 	UserID       string
 	PasswordHash string
@@ -240,6 +289,32 @@ type Sandbox struct {
 	UpdatedAt             Time
 }
 
+type SearchBacklog struct {
+	ID             int64
+	UserID         string
+	ConversationID string
+	TurnID         string
+	Kind           string
+}
+
+type SearchDocument struct {
+	ID             int64
+	UserID         string
+	ConversationID string
+	TurnNumber     int64
+	Kind           string
+	Part           int64
+	TurnID         string
+	WrittenAt      Time
+	IndexedAt      Time
+	Text           string
+}
+
+type SearchIndex struct {
+	ID    int64
+	Terms interface{}
+}
+
 type Secret struct {
 	ID         string
 	UserID     string
@@ -260,6 +335,18 @@ type SecretBinding struct {
 	Settings  string
 	CreatedAt Time
 	UpdatedAt Time
+}
+
+type StripePayment struct {
+	PaymentIntent string
+	UserID        *string
+	PaidCents     int64
+	RefundedCents int64
+	DisputedCents int64
+	DisputeWon    bool
+	TakenCents    int64
+	Adjustments   int64
+	InsertedAt    Time
 }
 
 type SupportReport struct {
@@ -325,6 +412,16 @@ type TurnImage struct {
 	Data      []byte
 }
 
+type UsageSpan struct {
+	ID        int64
+	UserID    string
+	Kind      string
+	SubjectID string
+	Provider  string
+	StartedAt Time
+	EndedAt   Time
+}
+
 type User struct {
 	ID                    string
 	Email                 string
@@ -348,4 +445,45 @@ type Vault struct {
 	Settings   string
 	InsertedAt Time
 	UpdatedAt  Time
+}
+
+type WebhookDelivery struct {
+	ID           string
+	UserID       string
+	EndpointID   string
+	EventID      string
+	EventType    string
+	Payload      string
+	Attempt      int64
+	StatusCode   *int64
+	DurationMs   int64
+	Error        *string
+	ResponseBody *string
+	InsertedAt   Time
+}
+
+type WebhookEndpoint struct {
+	ID                  string
+	UserID              string
+	Url                 string
+	Description         *string
+	EventTypes          string
+	SealedSecret        []byte
+	ConsecutiveFailures int64
+	DisabledAt          Time
+	DisabledReason      *string
+	InsertedAt          Time
+	UpdatedAt           Time
+}
+
+type WebhookMessage struct {
+	ID         int64
+	UserID     string
+	EndpointID string
+	EventID    string
+	EventType  string
+	Payload    string
+	Requested  bool
+	Attempts   int64
+	DueAt      Time
 }

@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"net/url"
 	"os"
 	"strings"
@@ -31,6 +32,33 @@ func EachConfig(t *testing.T, test func(*testing.T, store.Config)) {
 	t.Helper()
 	t.Run("sqlite", func(t *testing.T) { test(t, store.Config{DataDir: t.TempDir()}) })
 	t.Run("postgres", func(t *testing.T) { test(t, store.Config{DataDir: t.TempDir(), DatabaseURL: PostgresURL(t)}) })
+}
+
+// Bench is Each for a benchmark.
+func Bench(b *testing.B, run func(*testing.B, *store.Store)) {
+	b.Run("sqlite", func(b *testing.B) { run(b, Open(b, store.Config{DataDir: b.TempDir()})) })
+	b.Run("postgres", func(b *testing.B) { run(b, Open(b, store.Config{DatabaseURL: PostgresURL(b)})) })
+}
+
+// Exec runs statements in one transaction, and keeps none of them prepared.
+func Exec(t testing.TB, s *store.Store, statements ...string) {
+	t.Helper()
+	err := s.Write(t.Context(), "", func(tx *store.Tx) error {
+		for _, text := range statements {
+			statement, err := tx.SQL().PrepareContext(t.Context(), text)
+			if err != nil {
+				return err
+			}
+			_, err = statement.ExecContext(t.Context())
+			if err := errors.Join(err, statement.Close()); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
 }
 
 // Open opens a store that closes when the test ends.
