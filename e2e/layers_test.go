@@ -232,3 +232,16 @@ func BenchmarkCachedLaunch(b *testing.B) {
 	}
 	b.ReportMetric(0, "ns/op")
 }
+
+func TestDeletingAnAccountRemovesItsLayers(t *testing.T) {
+	w := newWorkshop(newHost(t))
+	w.run(w.environment(servertest.Object{"setup_script": stamp}), "true", "setup")
+	leaver := w.NewUser()
+	env := leaver.Make("environments", servertest.Object{"setup_script": stamp})
+	leaver.Start(leaver.Make("agents", servertest.Object{"runtime": "shell", "environment_id": env}), "true").Reply()
+	w.awaitOnDisk("layers", 2)
+
+	leaver.Call("DELETE", "/api/account", servertest.Object{"confirm": leaver.Email}).Is(200)
+	w.awaitOnDisk("layers", 1)
+	expectText(t, w.layerKinds(), `["setup"]`)
+}
