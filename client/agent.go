@@ -35,6 +35,8 @@ type AgentSettings struct {
 	AllowedEnvironmentIDs []string             `json:"allowed_environment_ids" nullable:"true"`
 	SpawnVaultIDs         []string             `json:"spawn_vault_ids"`
 	PermissionPolicy      map[string]string    `json:"permission_policy"`
+	Budget                *Budget              `json:"budget"`
+	CheckScript           string               `json:"check_script"`
 	Metadata              Metadata             `json:"metadata"`
 }
 
@@ -56,6 +58,8 @@ type AgentInput struct {
 	AllowedEnvironmentIDs Optional[[]string]             `json:"allowed_environment_ids,omitzero" nullable:"true" doc:"The environments that a launch may choose. Null allows any."`
 	SpawnVaultIDs         Optional[[]string]             `json:"spawn_vault_ids,omitzero" doc:"The vaults, besides its own, that this agent may give to its children."`
 	PermissionPolicy      Optional[map[string]string]    `json:"permission_policy,omitzero" doc:"Maps a tool's title, its kind or default to auto_allow, ask or auto_deny."`
+	Budget                Optional[*Budget]              `json:"budget,omitzero" doc:"Binds each of its conversations, with their descendants."`
+	CheckScript           Optional[string]               `json:"check_script,omitzero" doc:"Runs after each turn, and fails the turn if it fails."`
 	Metadata              Optional[Metadata]             `json:"metadata,omitzero"`
 }
 

@@ -34,6 +34,14 @@ func New(baseURL, apiKey string) *Client {
 	return &Client{BaseURL: strings.TrimRight(baseURL, "/"), APIKey: apiKey, HTTP: http.DefaultClient}
 }
 
+type idempotencyKey struct{}
+
+// WithIdempotencyKey makes a launch, fork, prompt or message safe to repeat: for
+// a day, the same request with the same key gets the first answer again.
+func WithIdempotencyKey(ctx context.Context, key string) context.Context {
+	return context.WithValue(ctx, idempotencyKey{}, key)
+}
+
 // Data is the envelope around most answers.
 type Data[T any] struct {
 	Data T `json:"data"`
@@ -49,6 +57,10 @@ type Message struct {
 func (c *Client) Do(ctx context.Context, method, path string, body, out any) error {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
+	return c.exchange(ctx, method, path, body, out)
+}
+
+func (c *Client) exchange(ctx context.Context, method, path string, body, out any) error {
 	resp, err := c.Open(ctx, method, path, body, nil)
 	if err != nil {
 		return err
@@ -65,21 +77,26 @@ func (c *Client) Do(ctx context.Context, method, path string, body, out any) err
 }
 
 // Open sends a request and returns a 2xx response, whose body the caller closes.
+// A body that is an io.Reader goes as it is, and any other as JSON.
 func (c *Client) Open(ctx context.Context, method, path string, body any, header http.Header) (*http.Response, error) {
-	var payload []byte
-	if body != nil {
-		var err error
-		if payload, err = json.Marshal(body); err != nil {
+	payload, raw := body.(io.Reader)
+	if body != nil && !raw {
+		encoded, err := json.Marshal(body)
+		if err != nil {
 			return nil, fmt.Errorf("encode %s %s: %w", method, path, err)
 		}
+		payload = bytes.NewReader(encoded)
 	}
-	req, err := http.NewRequestWithContext(ctx, method, c.BaseURL+path, bytes.NewReader(payload))
+	req, err := http.NewRequestWithContext(ctx, method, c.BaseURL+path, payload)
 	if err != nil {
 		return nil, err
 	}
 	maps.Copy(req.Header, header)
-	if body != nil {
+	if body != nil && !raw {
 		req.Header.Set("Content-Type", "application/json")
+	}
+	if key, ok := ctx.Value(idempotencyKey{}).(string); ok && method == http.MethodPost {
+		req.Header.Set("Idempotency-Key", key)
 	}
 	if c.APIKey != "" {
 		req.Header.Set("Authorization", "Bearer "+c.APIKey)
@@ -122,7 +139,7 @@ func withQuery(path string, pairs ...string) string {
 	query := url.Values{}
 	for i := 0; i < len(pairs); i += 2 {
 		if pairs[i+1] != "" {
-			query.Set(pairs[i], pairs[i+1])
+			query.Add(pairs[i], pairs[i+1])
 		}
 	}
 	if len(query) == 0 {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"net/http"
-	"strconv"
 	"strings"
 	"time"
 )
@@ -80,7 +79,7 @@ type EventPage struct {
 type EventPageMeta struct {
 	Limit      int    `json:"limit"`
 	HasMore    bool   `json:"has_more"`
-	NextCursor *int64 `json:"next_cursor" doc:"The last event's id, to pass as after."`
+	NextCursor *int64 `json:"next_cursor" doc:"The last event's id, to pass as after, or as before when the order is desc."`
 }
 
 // EventQuery chooses events.
@@ -88,18 +87,21 @@ type EventQuery struct {
 	After   int64
 	Streams []string // stdout, stderr, acp and stage; none means all
 	Blocks  bool
-	Limit   int // of a page
+	// These are for pages only.
+	Limit       int
+	Before      int64
+	NewestFirst bool
 }
 
 func (q EventQuery) path(base string, more ...string) string {
 	return withQuery(base, append(more, "streams", strings.Join(q.Streams, ","), "blocks", flag(q.Blocks))...)
 }
 
-// Events reads one page of a conversation's log, oldest first.
+// Events reads one page of a conversation's log.
 func (c *Client) Events(ctx context.Context, id string, q EventQuery) (EventPage, error) {
-	paging := []string{"after", strconv.FormatInt(q.After, 10)}
-	if q.Limit > 0 {
-		paging = append(paging, "limit", strconv.Itoa(q.Limit))
+	paging := []string{"after", positive(q.After), "before", positive(q.Before), "limit", positive(int64(q.Limit))}
+	if q.NewestFirst {
+		paging = append(paging, "order", "desc")
 	}
 	return bare[EventPage](ctx, c, http.MethodGet, q.path(apiPath("conversations", id, "events"), paging...), nil)
 }

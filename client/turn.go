@@ -22,6 +22,7 @@ type Turn struct {
 	Prompt     string     `json:"prompt"`
 	Status     string     `json:"status" enum:"pending,running,completed,failed,interrupted"`
 	Origin     string     `json:"origin" enum:"user,autonomous"`
+	Copied     bool       `json:"copied" doc:"It ran in the conversation that this one was forked from."`
 	Reply      *string    `json:"reply" doc:"The agent's text, once the turn has ended."`
 	Failure    *string    `json:"failure" doc:"Why the turn failed."`
 	ExitCode   *int64     `json:"exit_code"`
@@ -48,4 +49,14 @@ func (c *Client) Turns(ctx context.Context, id string) ([]Turn, error) {
 // Turn reads one turn, whether it has started or not.
 func (c *Client) Turn(ctx context.Context, id, turnID string) (Turn, error) {
 	return data[Turn](ctx, c, http.MethodGet, apiPath("conversations", id, "turns", turnID), nil)
+}
+
+// Queue lists the prompts that wait for their turn, in order.
+func (c *Client) Queue(ctx context.Context, id string) ([]Turn, error) {
+	return data[[]Turn](ctx, c, http.MethodGet, apiPath("conversations", id, "queue"), nil)
+}
+
+// Withdraw removes a prompt from the queue.
+func (c *Client) Withdraw(ctx context.Context, id, turnID string) error {
+	return c.Do(ctx, http.MethodDelete, apiPath("conversations", id, "queue", turnID), nil, nil)
 }

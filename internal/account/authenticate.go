@@ -19,7 +19,10 @@ type Principal struct {
 	// ConversationID and SandboxID are set for a sandbox's token.
 	ConversationID string
 	SandboxID      string
-	ExpiresAt      db.Time
+	// Grant and SubjectID are set for a token that reaches one thing only.
+	Grant     Grant
+	SubjectID string
+	ExpiresAt db.Time
 }
 
 // IsSandbox reports whether the principal is a sandbox's token.
@@ -72,7 +75,7 @@ func (s *Service) Authenticate(ctx context.Context, key string) (Principal, erro
 	if !known && row.LastUsedAt.Add(touchInterval) < now {
 		go s.touch(row, now)
 	}
-	return Principal{row.UserID, row.ID, row.Role, row.ConversationID, row.SandboxID, row.ExpiresAt}, nil
+	return Principal{row.UserID, row.ID, row.Role, row.ConversationID, row.SandboxID, Grant(row.GrantKind), row.SubjectID, row.ExpiresAt}, nil
 }
 
 // touch runs outside the request, so that a read never waits for the disk.

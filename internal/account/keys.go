@@ -1,6 +1,7 @@
 package account
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -17,7 +18,33 @@ import (
 	"fountain/internal/store/db"
 )
 
+// Every key starts with KeyPrefix, except that of a Grant.
+const (
+	KeyPrefix   = "ftn_"
+	GrantPrefix = "ftg_"
+)
+
 const keyPrefixLength = 8
+
+// Grant is what a token that reaches one thing may do with it.
+type Grant string
+
+// The grants.
+const (
+	GrantRead    Grant = "read"    // a conversation
+	GrantPrompt  Grant = "prompt"  // the same, and prompt it
+	GrantPreview Grant = "preview" // open what a sandbox serves
+)
+
+// Allows reports whether g covers what a call needs.
+func (g Grant) Allows(need Grant) bool { return g == need || g == GrantPrompt && need == GrantRead }
+
+// IssueGrant makes a token for one conversation or sandbox.
+func (s *Service) IssueGrant(ctx context.Context, tx *store.Tx, userID string, grant Grant, subjectID string, lifetime time.Duration) (client.NewAPIKey, error) {
+	return issue(ctx, tx, db.ApiKey{
+		UserID: userID, Name: string(grant) + ":" + subjectID, GrantKind: string(grant), SubjectID: subjectID, ExpiresAt: db.Now().Add(lifetime),
+	})
+}
 
 // IssueKey makes a full-scope key. With a lifetime of zero it never expires.
 func (s *Service) IssueKey(ctx context.Context, tx *store.Tx, userID, name string, lifetime time.Duration) (client.NewAPIKey, error) {
@@ -44,12 +71,16 @@ func (s *Service) IssueSandboxKey(ctx context.Context, tx *store.Tx, userID, con
 }
 
 func issue(ctx context.Context, tx *store.Tx, row db.ApiKey) (client.NewAPIKey, error) {
-	plaintext := "ftn_" + hex.EncodeToString(secret.NewKey())
+	plaintext := KeyPrefix + hex.EncodeToString(secret.NewKey())
+	if row.GrantKind != "" {
+		plaintext = GrantPrefix + plaintext[len(KeyPrefix):]
+	}
 	hash := sha256.Sum256([]byte(plaintext))
 	row.ID, row.Prefix, row.CreatedAt = uuid.NewString(), plaintext[:keyPrefixLength], db.Now()
 	err := tx.InsertAPIKey(ctx, db.InsertAPIKeyParams{
 		ID: row.ID, UserID: row.UserID, Name: row.Name, Prefix: row.Prefix, Hash: hash[:],
-		ConversationID: row.ConversationID, SandboxID: row.SandboxID, CreatedAt: row.CreatedAt, ExpiresAt: row.ExpiresAt,
+		ConversationID: row.ConversationID, SandboxID: row.SandboxID, GrantKind: row.GrantKind, SubjectID: row.SubjectID,
+		CreatedAt: row.CreatedAt, ExpiresAt: row.ExpiresAt,
 	})
 	if err != nil {
 		return client.NewAPIKey{}, err
@@ -94,7 +125,7 @@ func (s *Service) RevokeSandboxKeys(ctx context.Context, tx *store.Tx, userID, c
 }
 
 func describeKey(row db.ApiKey) client.APIKey {
-	scope := "full"
+	scope := cmp.Or(row.GrantKind, "full")
 	if row.ConversationID != "" {
 		scope = "sprite"
 	}

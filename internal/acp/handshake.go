@@ -28,6 +28,8 @@ type Handshake struct {
 	Waiting string `json:"waiting,omitempty"`
 	// Reopen is the method by which this agent resumes a session.
 	Reopen string `json:"reopen,omitempty"`
+	// Steers reports that the agent takes text in mid-turn.
+	Steers bool `json:"steers,omitempty"`
 }
 
 // ErrModelRefused marks an agent's refusal of the chosen model.
@@ -60,6 +62,7 @@ func (h *Handshake) Next(response Response) ([]byte, error) {
 	result := gjson.Parse(response.Result)
 	switch method {
 	case MethodInitialize:
+		h.Steers = result.Get("_meta.steering.supported").Bool()
 		switch capabilities := result.Get("agentCapabilities"); {
 		case capabilities.Get("sessionCapabilities.resume").IsObject():
 			h.Reopen = MethodResume

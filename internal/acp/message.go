@@ -71,6 +71,9 @@ func (r *Response) StopReason() string {
 	return shorten(cmp.Or(gjson.Get(r.Result, "stopReason").String(), "end_turn"), longest)
 }
 
+// Steered reports whether the running turn took the text of a Steer.
+func (r *Response) Steered() bool { return gjson.Get(r.Result, "outcome").Str == "injected" }
+
 // ExitCode is the status of the command that the shell runtime ran.
 func (r *Response) ExitCode() *int64 { return count(gjson.Get(r.Result, "_meta.fountain.exitCode")) }
 

@@ -21,6 +21,7 @@ const (
 	MethodSetMode    = "session/set_mode"
 	MethodPrompt     = "session/prompt"
 	MethodCancel     = "session/cancel"
+	MethodSteer      = "_session/steering"
 	MethodUpdate     = "session/update"
 	MethodPermission = "session/request_permission"
 )
@@ -63,6 +64,14 @@ func Prompt(id, sessionID, text string, images []Image) []byte {
 		content = append(content, object{"type": "image", "mimeType": image.MediaType, "data": image.Data})
 	}
 	return request(id, MethodPrompt, object{"sessionId": sessionID, "prompt": content})
+}
+
+// Steer hands text to the running turn. An agent that has none does not start one.
+func Steer(id, sessionID, text string) []byte {
+	return request(id, MethodSteer, object{
+		"sessionId": sessionID, "prompt": []object{{"type": "text", "text": text}},
+		"_meta": object{"steering": object{"idleBehavior": "promptRequired"}},
+	})
 }
 
 // Cancel asks the agent to stop its turn.

@@ -40,6 +40,8 @@ func assign(a *client.Agent, input client.AgentInput) {
 	input.AllowedEnvironmentIDs.AssignTo(&a.AllowedEnvironmentIDs)
 	input.SpawnVaultIDs.AssignTo(&a.SpawnVaultIDs)
 	input.PermissionPolicy.AssignTo(&a.PermissionPolicy)
+	input.Budget.AssignTo(&a.Budget)
+	input.CheckScript.AssignTo(&a.CheckScript)
 	input.Metadata.AssignTo(&a.Metadata)
 
 	a.SandboxMode = cmp.Or(a.SandboxMode, Ephemeral)
@@ -67,6 +69,8 @@ func (s *Service) check(a client.AgentSettings, input client.AgentInput) fault.F
 	problems := fault.Fields{}
 	problems.Require("name", a.Name, fault.MaxName)
 	checkRuntime(problems, a)
+	problems.Limit("check_script", a.CheckScript, maxScript)
+	CheckBudget(problems, a.Budget)
 	if a.SandboxMode != Ephemeral && a.SandboxMode != Persistent {
 		problems.Add("sandbox_mode", "must be ephemeral or persistent")
 	}
@@ -102,6 +106,16 @@ func (s *Service) check(a client.AgentSettings, input client.AgentInput) fault.F
 		}
 	}
 	return problems
+}
+
+const maxScript = 256 << 10
+
+// CheckBudget records what is wrong with a budget, which may be nil.
+func CheckBudget(problems fault.Fields, b *client.Budget) {
+	const most = 1e12 // so that seconds can be counted in millionths
+	if b != nil && (min(b.Tokens, b.Seconds, b.Conversations) < 0 || max(b.Tokens, b.Seconds, b.Conversations) > most) {
+		problems.Add("budget", "must have limits from 0, for none, to a million million")
+	}
 }
 
 func checkRuntime(problems fault.Fields, a client.AgentSettings) {

@@ -26,6 +26,7 @@ import (
 	"fountain/internal/layer"
 	"fountain/internal/manifest"
 	"fountain/internal/oauth"
+	"fountain/internal/preview"
 	"fountain/internal/search"
 	"fountain/internal/store"
 	"fountain/internal/support"
@@ -62,6 +63,7 @@ type Services struct {
 	Layers       *layer.Cache
 	Events       *eventlog.Log
 	Engine       *conversation.Engine
+	Previews     preview.Hosts
 }
 
 // API serves every route.
@@ -110,10 +112,18 @@ func New(services Services) *API {
 	a.turnRoutes()
 	a.eventRoutes()
 	a.sandboxRoutes()
+	a.workspaceRoutes()
+	a.terminalRoutes()
+	a.previewRoutes()
+	a.embedRoutes()
 	return a
 }
 
 func (a *API) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if target, ok := a.Previews.Target(r.Host); ok && r.Context().Value(sandboxKey{}) == nil {
+		a.servePreview(w, r, target)
+		return
+	}
 	header := w.Header()
 	header["X-Content-Type-Options"] = []string{"nosniff"}
 	if a.secure() {

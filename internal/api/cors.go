@@ -4,20 +4,22 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+
+	"fountain/internal/account"
 )
 
-// allowOrigin adds the CORS headers for a listed origin, and answers its
+// allowOrigin adds the CORS headers for a listed origin or an embedded conversation, and answers its
 // preflight. Cookies are never allowed: only a bearer key crosses origins.
 func (a *API) allowOrigin(w http.ResponseWriter, r *http.Request) (answered bool) {
-	if len(a.Config.CORSOrigins) == 0 || !strings.HasPrefix(r.URL.Path, "/api/") {
+	header, origin := w.Header(), r.Header.Get("Origin")
+	if (origin == "" && len(a.Config.CORSOrigins) == 0) || !strings.HasPrefix(r.URL.Path, "/api/") {
 		return false
 	}
-	header, origin := w.Header(), r.Header.Get("Origin")
 	header.Add("Vary", "Origin")
 	listed := slices.ContainsFunc(a.Config.CORSOrigins, func(allowed string) bool {
 		return allowed == "*" || strings.EqualFold(strings.TrimRight(allowed, "/"), origin)
 	})
-	if origin == "" || !listed {
+	if origin == "" || !listed && !isEmbedded(r) {
 		return false
 	}
 	header.Set("Access-Control-Allow-Origin", origin)
@@ -30,4 +32,10 @@ func (a *API) allowOrigin(w http.ResponseWriter, r *http.Request) (answered bool
 	header.Set("Access-Control-Max-Age", "600")
 	w.WriteHeader(http.StatusNoContent)
 	return true
+}
+
+// isEmbedded reports whether a request is, or may be the preflight of, one with a conversation's token.
+func isEmbedded(r *http.Request) bool {
+	key, _ := bearer(r)
+	return strings.HasPrefix(r.URL.Path, "/api/conversations/") && (r.Method == http.MethodOptions || strings.HasPrefix(key, account.GrantPrefix))
 }

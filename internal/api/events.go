@@ -9,6 +9,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"fountain/client"
+	"fountain/internal/account"
 	"fountain/internal/conversation"
 	"fountain/internal/eventlog"
 )
@@ -23,9 +24,11 @@ type EventChoice struct {
 }
 
 type eventPageInput struct {
-	ID    string `path:"id"`
-	After int64  `query:"after" doc:"The last id that you have."`
-	Limit int    `query:"limit" doc:"100 by default, and at most 1000. A page of large events may have fewer."`
+	ID     string `path:"id"`
+	After  int64  `query:"after" doc:"The last id that you have."`
+	Before int64  `query:"before" doc:"Only events with a lower id."`
+	Order  string `query:"order" enum:"asc,desc" default:"asc"`
+	Limit  int    `query:"limit" doc:"100 by default, and at most 1000. A page of large events may have fewer."`
 	EventChoice
 }
 
@@ -48,8 +51,8 @@ type conversationStreamInput struct {
 
 func (a *API) eventRoutes() {
 	register(a, route{
-		pattern: "GET /api/conversations/{id}/events", id: "listEvents", summary: "Read a page of its events, oldest first",
-		access: anyKey, produces: "application/json",
+		pattern: "GET /api/conversations/{id}/events", id: "listEvents", summary: "Read a page of its events",
+		access: anyKey, embed: account.GrantRead, produces: "application/json",
 	}, a.eventPage)
 	// Events have one encoder, the log's, so huma is only told their shape.
 	a.OpenAPI().Paths["/api/conversations/{id}/events"].Get.Responses["200"].Content["application/json"].Schema =
@@ -57,7 +60,7 @@ func (a *API) eventRoutes() {
 
 	register(a, route{
 		pattern: "GET /api/conversations/{id}/stream", id: "streamConversation", summary: "Replay its events and follow it",
-		access: anyKey, produces: eventStream,
+		access: anyKey, embed: account.GrantRead, produces: eventStream,
 	}, func(ctx context.Context, who caller, in *conversationStreamInput) (*huma.StreamResponse, error) {
 		if _, err := conversation.Get(ctx, a.Store.Read(), who, in.ID); err != nil {
 			return nil, err
@@ -94,7 +97,9 @@ func (a *API) eventPage(ctx context.Context, who caller, in *eventPageInput) (*h
 	if limit <= 0 {
 		limit = defaultEventPage
 	}
-	query := eventlog.Query{UserID: who.UserID, ConversationID: in.ID, After: in.After, Streams: commaList(in.Streams), Limit: limit}
+	query := eventlog.Query{
+		UserID: who.UserID, ConversationID: in.ID, After: in.After, Before: in.Before, NewestFirst: in.Order == "desc", Streams: commaList(in.Streams), Limit: limit,
+	}
 	if err := a.Events.CheckCursor(ctx, query); err != nil {
 		return nil, err
 	}

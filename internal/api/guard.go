@@ -46,6 +46,7 @@ func callerOf(ctx context.Context) caller { return requestOf(ctx).who }
 var (
 	errScope = fault.New(fault.Forbidden, "insufficient_scope", "A sandbox may not call this route. It needs a full-scope key, used from outside.").
 			With("reason", "insufficient_scope").With("required_scope", "full")
+	errGrant    = fault.New(fault.Forbidden, "insufficient_scope", "This token's scope does not cover this route.").With("reason", "insufficient_scope")
 	errNotAdmin = fault.New(fault.Forbidden, "admin_required", "This route needs an account with the admin role.")
 )
 
@@ -98,11 +99,11 @@ func (a *API) identify(rt route, call *request, r *http.Request) (err error) {
 
 func (a *API) authenticate(call *request, r *http.Request) (caller, error) {
 	sandboxID, inside := r.Context().Value(sandboxKey{}).(string)
-	scheme, key, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") {
+	key, sent := bearer(r)
+	if !sent {
 		return a.sessionCaller(call, r)
 	}
-	who, err := a.Accounts.Authenticate(r.Context(), strings.TrimSpace(key))
+	who, err := a.Accounts.Authenticate(r.Context(), key)
 	if err == nil && inside && (!who.IsSandbox() || who.SandboxID != sandboxID) {
 		return caller{}, account.ErrInvalidKey
 	}
@@ -112,11 +113,24 @@ func (a *API) authenticate(call *request, r *http.Request) (caller, error) {
 	return who, err
 }
 
+// bearer returns a request's key. Only a grant's may be in the address, as EventSource needs.
+func bearer(r *http.Request) (key string, sent bool) {
+	if scheme, key, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		return strings.TrimSpace(key), true
+	}
+	key = r.URL.Query().Get("access_token")
+	return key, strings.HasPrefix(key, account.GrantPrefix)
+}
+
 func permit(rt route, who caller, r *http.Request) error {
 	inside := r.Context().Value(sandboxKey{}) != nil
 	switch {
 	case rt.access == public && inside && r.Method != http.MethodGet:
 		return errScope // or a sandbox could sign in, and carry data out to another account
+	case who.Grant != "" && !who.Grant.Allows(rt.embed):
+		return errGrant
+	case who.Grant != "" && who.SubjectID != r.PathValue("id"):
+		return fault.Missing("Conversation")
 	case who.IsSandbox() && rt.access != anyKey:
 		return errScope
 	case rt.access == adminOnly && who.Role != account.RoleAdmin:

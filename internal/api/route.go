@@ -41,6 +41,8 @@ type route struct {
 	id      string // the operation's name in generated clients
 	summary string
 	access  access
+	// embed opens it to a token with that grant on the conversation {id}.
+	embed account.Grant
 
 	status   int    // of success; by default 200, or 204 when there is no body
 	also     int    // a second status of success, with the same body
@@ -110,6 +112,9 @@ func (a *API) operation(r *route) huma.Operation {
 			Description: "A refusal",
 			Content:     map[string]*huma.MediaType{"application/json": {Schema: problemSchema}},
 		}},
+	}
+	if r.embed != "" {
+		op.Extensions["x-embed"] = r.embed
 	}
 	if r.access != public {
 		op.Security = []map[string][]string{{"bearer": {}}}

@@ -4,7 +4,6 @@ import (
 	"context"
 
 	"fountain/client"
-	"fountain/internal/conversation"
 	"fountain/internal/store"
 )
 
@@ -15,12 +14,12 @@ type sandboxFilter struct {
 func (a *API) sandboxRoutes() {
 	register(a, route{pattern: "GET /api/sandboxes", id: "listSandboxes", summary: "List sandboxes, newest first", access: anyKey},
 		func(ctx context.Context, who caller, in *sandboxFilter) (*data[[]client.Sandbox], error) {
-			return enveloped(conversation.Sandboxes(ctx, a.Store.Read(), who, commaList(in.Status)))
+			return enveloped(a.Engine.Sandboxes(ctx, a.Store.Read(), who, commaList(in.Status)))
 		})
 
 	register(a, route{pattern: "GET /api/sandboxes/{id}", id: "getSandbox", summary: "Read a sandbox", access: anyKey},
 		func(ctx context.Context, who caller, in *byID) (*data[client.Sandbox], error) {
-			return enveloped(conversation.Sandbox(ctx, a.Store.Read(), who, in.ID))
+			return enveloped(a.Engine.Sandbox(ctx, a.Store.Read(), who, in.ID))
 		})
 
 	register(a, route{pattern: "DELETE /api/sandboxes/{id}", id: "resetSandbox", summary: "Destroy a persistent sandbox, keeping its conversations", access: fullKey},

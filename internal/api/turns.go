@@ -8,6 +8,7 @@ import (
 	"github.com/danielgtaylor/huma/v2"
 
 	"fountain/client"
+	"fountain/internal/account"
 	"fountain/internal/conversation"
 	"fountain/internal/fault"
 	"fountain/internal/store"
@@ -37,26 +38,39 @@ type answered struct {
 func (a *API) turnRoutes() {
 	const one = "/api/conversations/{id}"
 
-	register(a, route{pattern: "POST " + one + "/prompts", id: "promptConversation", summary: "Start its next turn", access: anyKey, maxBody: conversation.MaxRequestBytes},
-		func(ctx context.Context, who caller, in *bodyByID[client.Prompt]) (*body[client.Accepted], error) {
-			input, err := conversation.ParseInput(in.Body.Prompt, in.Body.Images)
+	register(a, route{
+		pattern: "POST " + one + "/prompts", id: "promptConversation", summary: "Start its next turn",
+		access: anyKey, embed: account.GrantPrompt, maxBody: conversation.MaxRequestBytes,
+	},
+		func(ctx context.Context, who caller, in *repeatableByID[client.Prompt]) (*body[client.Accepted], error) {
+			input, err := conversation.ParsePrompt(in.Body)
 			if err != nil {
 				return nil, err
 			}
-			return bare(write(ctx, a, who.UserID, func(tx *store.Tx) (client.Accepted, error) { return a.Engine.Prompt(ctx, tx, who, in.ID, input) }))
+			return bare(writeOnce(ctx, a, who, in.Repeatable, in, func(tx *store.Tx) (client.Accepted, error) { return a.Engine.Prompt(ctx, tx, who, in.ID, input) }))
 		})
 
-	register(a, route{pattern: "GET " + one + "/turns", id: "listTurns", summary: "List the turns that have started", access: anyKey},
+	register(a, route{pattern: "GET " + one + "/queue", id: "listQueue", summary: "List the prompts that wait for their turn", access: anyKey, embed: account.GrantRead},
+		func(ctx context.Context, who caller, in *byID) (*data[[]client.Turn], error) {
+			return enveloped(conversation.Queue(ctx, a.Store.Read(), who, in.ID))
+		})
+
+	register(a, route{pattern: "DELETE " + one + "/queue/{turn_id}", id: "withdrawPrompt", summary: "Withdraw a prompt that waits", access: anyKey, embed: account.GrantPrompt},
+		func(ctx context.Context, who caller, in *byTurn) (*none, error) {
+			return writeOnly(ctx, a, who.UserID, func(tx *store.Tx) error { return a.Engine.Withdraw(ctx, tx, who, in.ID, in.TurnID) })
+		})
+
+	register(a, route{pattern: "GET " + one + "/turns", id: "listTurns", summary: "List the turns that have started", access: anyKey, embed: account.GrantRead},
 		func(ctx context.Context, who caller, in *byID) (*data[[]client.Turn], error) {
 			return enveloped(conversation.Turns(ctx, a.Store.Read(), who, in.ID))
 		})
 
-	register(a, route{pattern: "GET " + one + "/turns/{turn_id}", id: "getTurn", summary: "Read a turn, started or not; the id latest names the newest", access: anyKey},
+	register(a, route{pattern: "GET " + one + "/turns/{turn_id}", id: "getTurn", summary: "Read a turn, started or not; the id latest names the newest", access: anyKey, embed: account.GrantRead},
 		func(ctx context.Context, who caller, in *byTurn) (*data[client.Turn], error) {
 			return enveloped(conversation.Turn(ctx, a.Store.Read(), who, in.ID, in.TurnID))
 		})
 
-	register(a, route{pattern: "GET " + one + "/turns/{turn_id}/images/{position}", id: "getTurnImage", summary: "Read an image of a turn's prompt", access: anyKey, produces: "image/*"},
+	register(a, route{pattern: "GET " + one + "/turns/{turn_id}/images/{position}", id: "getTurnImage", summary: "Read an image of a turn's prompt", access: anyKey, embed: account.GrantRead, produces: "image/*"},
 		func(ctx context.Context, who caller, in *byTurnImage) (*huma.StreamResponse, error) {
 			position, err := strconv.ParseInt(in.Position, 10, 64)
 			if err != nil {

@@ -59,6 +59,8 @@ type Sandboxes struct {
 	SandboxCPUs          float64        `env:"SANDBOX_CPUS" default:"2" doc:"The most cores that one sandbox may use."`
 	SandboxDiskGB        float64        `env:"SANDBOX_DISK_GB" default:"20" doc:"The most that one sandbox may write to its disk. Takes fractions."`
 	SandboxIdleTimeout   time.Duration  `env:"SANDBOX_IDLE_TIMEOUT_MINUTES" default:"60" unit:"1m" doc:"Suspends a sandbox after this long with no turn. Takes fractions; 0 is off."`
+	SandboxParkedExpiry  time.Duration  `env:"SANDBOX_PARKED_DAYS" default:"0" unit:"24h" doc:"Destroys the disk of a sandbox that has been suspended for this long, and with it the agent's memory. Takes fractions; 0 is off."`
+	PreviewDomain        string         `env:"PREVIEW_DOMAIN" default:"localhost" doc:"Previews are served on names under it. For remote users, point a wildcard of a domain that you use for nothing else at this server."`
 	SandboxMaxLifetime   time.Duration  `env:"SANDBOX_MAX_LIFETIME_HOURS" default:"0" unit:"1h" doc:"Ends a continuous run after this long. Takes fractions; 0 is off."`
 	SandboxCapFloor      int            `env:"SANDBOX_CAP_FLOOR" default:"2" doc:"With credits on, the fewest awake sandboxes that an account is allowed."`
 	SandboxCapCeiling    int            `env:"SANDBOX_CAP_CEILING" doc:"The most awake sandboxes of one account. By default 20 with credits on, and otherwise what the machine's memory allows."`

@@ -38,6 +38,9 @@ type adapterState struct {
 	// Working is set until it says that it has finished with TurnID.
 	Working    bool `json:"working,omitempty"`
 	Autonomous bool `json:"autonomous,omitempty"`
+	// Checks is set if its turns have a check script, and Checking while TurnID waits for that.
+	Checks   bool `json:"checks,omitempty"`
+	Checking bool `json:"checking,omitempty"`
 	// Written counts its output towards TurnID's budget.
 	Written int64 `json:"written,omitempty"`
 	// Asking counts its permission requests that it has no answer to.
@@ -62,6 +65,7 @@ type write struct {
 func (s *adapterState) take(turnID string) {
 	if s.TurnID != turnID {
 		s.TurnID, s.Written, s.Autonomous, s.Stderr = turnID, 0, false, ""
+		s.Checking = false
 	}
 }
 
@@ -86,6 +90,7 @@ type adapter struct {
 	// inParts is how much of the decoder's line is stored in parts, and partsOf which line that was.
 	inParts, partsOf int
 
+	check   *check // the script that is being waited for
 	output  *guest.Output
 	batches chan batch
 	detach  func()

@@ -84,11 +84,11 @@ func (c *crew) processes(ctx context.Context) (ids []string, err error) {
 	return ids, err
 }
 
-// sweep ends a conversation's processes, except the one to keep.
+// sweep ends a conversation's processes, except the adapter to keep and its check script.
 func (c *crew) sweep(ctx context.Context, conversationID, keep string) error {
 	processes, err := c.processes(ctx)
 	for i := 0; i < len(processes) && err == nil; i++ {
-		if id := processes[i]; id != keep && strings.HasPrefix(id, adapterPrefix+conversationID) {
+		if id := processes[i]; (keep == "" || !strings.HasPrefix(id, keep)) && strings.HasPrefix(id, adapterPrefix+conversationID) {
 			err = c.call(ctx, func(ctx context.Context) error { return c.link.Forget(ctx, id) })
 		}
 	}

@@ -2,6 +2,7 @@ package conversation
 
 import (
 	"context"
+	"strings"
 
 	"fountain/client"
 	"fountain/internal/account"
@@ -22,6 +23,17 @@ func (e *Engine) Terminate(ctx context.Context, tx *store.Tx, who account.Princi
 		}
 		return r.audit("terminated", nil)
 	})
+}
+
+// TerminateTree terminates a conversation and all that descend from it.
+func (e *Engine) TerminateTree(ctx context.Context, tx *store.Tx, who account.Principal, id string) error {
+	tree, err := treeOf(ctx, tx.Queries, who, id)
+	for i := 0; i < len(tree) && err == nil; i++ {
+		if node := tree[i]; strings.Contains(node.Lineage, id) && !HasEnded(node.Status) {
+			err = e.Terminate(ctx, tx, who, node.ID)
+		}
+	}
+	return err
 }
 
 func (r *record) terminate(data payload) error {
@@ -62,15 +74,16 @@ func (r *record) dropAdapter() error {
 	if err != nil || dropped == 0 {
 		return err
 	}
+	r.adapterDropped = true
 	r.tellSession()
 	return r.engine.Accounts.RevokeSandboxKeys(r.ctx, r.tx, r.UserID, r.ID)
 }
 
 // Delete terminates a conversation and removes it with its turns and events.
 func (e *Engine) Delete(ctx context.Context, tx *store.Tx, who account.Principal, id string) error {
-	var agentID *string
+	var gone db.Conversation
 	err := e.changeAs(ctx, tx, who, id, func(r *record) error {
-		agentID = r.AgentID
+		gone = r.Conversation
 		if err := r.terminate(nil); err != nil {
 			return err
 		}
@@ -87,10 +100,13 @@ func (e *Engine) Delete(ctx context.Context, tx *store.Tx, who account.Principal
 	}
 	e.Events.Signal(tx, who.UserID, ListChanged)
 	e.Events.Signal(tx, id, Ended)
-	if err := tx.CountAgentConversation(ctx, db.CountAgentConversationParams{UserID: who.UserID, ID: db.String(agentID), Change: -1}); err != nil {
+	if err := tx.CountAgentConversation(ctx, db.CountAgentConversationParams{UserID: who.UserID, ID: db.String(gone.AgentID), Change: -1}); err != nil {
 		return err
 	}
-	return tx.DeleteConversation(ctx, db.DeleteConversationParams{UserID: who.UserID, ID: id})
+	if err := tx.DeleteConversation(ctx, db.DeleteConversationParams{UserID: who.UserID, ID: id}); err != nil || !gone.Budgeted {
+		return err
+	}
+	return tx.DeleteOrphanedBudgets(ctx, db.DeleteOrphanedBudgetsParams{UserID: who.UserID, RootID: gone.RootID})
 }
 
 // MarkRead clears a conversation's unread mark.

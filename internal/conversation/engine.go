@@ -19,6 +19,7 @@ import (
 	"fountain/internal/egress"
 	"fountain/internal/environment"
 	"fountain/internal/eventlog"
+	"fountain/internal/keeper"
 	"fountain/internal/machine"
 	"fountain/internal/provision"
 	"fountain/internal/runtimes"
@@ -51,6 +52,8 @@ type Options struct {
 
 	Machines machine.Options
 	MaxDepth int
+	// PreviewURL returns the address of what a sandbox serves.
+	PreviewURL func(sandboxID string) string
 	// OutputBudget is the most bytes that an agent may write in one turn, or 0.
 	OutputBudget int64
 	Timeouts     Timeouts
@@ -62,6 +65,7 @@ type Timeouts struct {
 	Cancel     time.Duration // for an agent to stop by itself before it is killed
 	Kill       time.Duration // for a killed adapter's last output
 	Permission time.Duration // for a person's answer
+	Check      time.Duration // for a check script
 	Silence    time.Duration // before a quiet turn is remarked on
 	Autonomous time.Duration // before a quiet turn that the agent began is closed
 }
@@ -69,7 +73,7 @@ type Timeouts struct {
 // DefaultTimeouts are those of a server.
 var DefaultTimeouts = Timeouts{
 	Handshake: 2 * time.Minute, Cancel: 3 * time.Second, Kill: 10 * time.Second,
-	Permission: 5 * time.Minute, Silence: 5 * time.Minute, Autonomous: 10 * time.Minute,
+	Check: 30 * time.Minute, Permission: 5 * time.Minute, Silence: 5 * time.Minute, Autonomous: 10 * time.Minute,
 }
 
 // Hooks let other packages take part in the engine's transactions. They are set
@@ -95,6 +99,7 @@ type Engine struct {
 	Options
 	Hooks
 	machines *machine.Manager
+	watchers *keeper.Group // of budgets
 	started  db.Time
 	crews    sync.Map // by sandbox id, the *crew of each linked sandbox
 	drafts   sync.Map // by turn id, the *draft of each turn that is with an adapter
@@ -102,7 +107,7 @@ type Engine struct {
 
 // New returns an Engine, and makes it part of the changes that retire sandboxes.
 func New(options Options) *Engine {
-	e := &Engine{Options: options, started: db.Now()}
+	e := &Engine{Options: options, started: db.Now(), watchers: keeper.New(context.Background(), options.Logger.With("part", "budget"))}
 	options.Machines.Logger = options.Logger
 	e.machines = machine.New(options.Store, occupants{e}, options.Machines)
 	for _, hooks := range []*store.Hooks{
@@ -114,10 +119,16 @@ func New(options Options) *Engine {
 }
 
 // Start takes over the sandboxes that are running.
-func (e *Engine) Start() { e.machines.Start() }
+func (e *Engine) Start() {
+	e.machines.Start()
+	e.watchers.Poke("all", e.watchBudgets)
+}
 
 // Stop lets go of the sandboxes. Their turns carry on, for the next server to take over.
-func (e *Engine) Stop() { e.machines.Stop() }
+func (e *Engine) Stop() {
+	e.machines.Stop()
+	e.watchers.Stop()
+}
 
 // Reconcile runs the reaper now.
 func (e *Engine) Reconcile(ctx context.Context) error { return e.machines.Reconcile(ctx) }

@@ -83,7 +83,7 @@ func (s *session) apply(r *record, message acp.Message) error {
 	if len(a.Outbox) > mostWrites {
 		a.Dying = true
 	}
-	if message.Work && !a.Working && !a.Dying && !a.isOpening() && r.Status == client.StatusIdle {
+	if message.Work && !a.Working && !a.Dying && !a.isOpening() && r.Status == client.StatusIdle && !r.adapterDropped {
 		if err := s.openCycle(r); err != nil {
 			return err
 		}
@@ -126,7 +126,7 @@ func (a *adapter) reply(line []byte) {
 
 // openCycle starts a turn for work that the agent began by itself.
 func (s *session) openCycle(r *record) error {
-	turn, err := r.insertTurn(originAutonomous, Input{text: autonomousPrompt})
+	turn, err := r.insertTurn(originAutonomous, Input{text: autonomousPrompt}, nil)
 	if err != nil {
 		return err
 	}
@@ -151,6 +151,8 @@ func (s *session) answered(r *record, response acp.Response) error {
 	switch {
 	case a.isOpening() && response.ID == a.Handshake.Waiting:
 		return s.shake(r, response)
+	case strings.HasPrefix(response.ID, steerPrefix):
+		return s.steered(r, response)
 	case !a.Working || a.Autonomous || response.ID != promptPrefix+a.TurnID:
 		return nil
 	}
@@ -159,7 +161,13 @@ func (s *session) answered(r *record, response acp.Response) error {
 	if err := r.recordUsage(a.TurnID, response.Usage(), runtime.InputIncludesCache); err != nil {
 		return err
 	}
-	if err := r.finishIf(a.TurnID, judge(runtime, response)); err != nil || response.Code != acp.CodeAuthRequired {
+	how := judge(runtime, response)
+	if how.status == client.TurnCompleted && a.Checks && r.running() == a.TurnID {
+		a.Checking = true
+		r.stage(stageCheck, started, payload{"turn_id": a.TurnID}).TurnID = a.TurnID
+		return nil
+	}
+	if err := r.finishIf(a.TurnID, how); err != nil || response.Code != acp.CodeAuthRequired {
 		return err
 	}
 	turn, err := r.turn(a.TurnID)
@@ -204,7 +212,7 @@ func (r *record) recordUsage(turnID string, usage acp.Usage, inputIncludesCache 
 	turn.InputTokens, turn.OutputTokens, turn.CacheReadTokens, turn.CacheWriteTokens = &input, usage.Output, usage.CacheRead, usage.CacheWrite
 	r.InputTokens += input
 	r.OutputTokens += orZero(usage.Output)
-	return r.updateTurn(turn)
+	return r.meter(turn, max(0, input+orZero(usage.Output)-turn.MeteredTokens))
 }
 
 // shake takes the handshake one step on.
@@ -226,7 +234,7 @@ func (s *session) shake(r *record, response acp.Response) error {
 		r.forgetSession("session_unknown", "The agent no longer had its session, so it does not remember the earlier turns.")
 	}
 	r.RuntimeSessionID, r.SessionSandboxID = new(db.Text(h.SessionID)), new(r.SandboxID)
-	h.MCPServers = nil
+	r.CanSteer, h.MCPServers = new(h.Steers), nil
 	return nil
 }
 

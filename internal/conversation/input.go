@@ -25,6 +25,9 @@ var ImageTypes = []string{"image/png", "image/jpeg", "image/gif", "image/webp"}
 
 // Input is a prompt that has been checked. The zero Input is no prompt.
 type Input struct {
+	// Queue and Steer are as in client.Prompt.
+	Queue, Steer bool
+
 	text   string
 	images []acp.Image
 }
@@ -57,6 +60,13 @@ func ParseInput(text string, images []client.Image) (Input, error) {
 		in.images = append(in.images, acp.Image{MediaType: image.MediaType, Data: data})
 	}
 	return in, nil
+}
+
+// ParsePrompt is ParseInput for a prompt that may wait or steer.
+func ParsePrompt(prompt client.Prompt) (Input, error) {
+	in, err := ParseInput(prompt.Prompt, prompt.Images)
+	in.Queue, in.Steer = prompt.Queue, prompt.Steer
+	return in, err
 }
 
 func badImage(format string, args ...any) error {

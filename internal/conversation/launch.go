@@ -53,7 +53,7 @@ func (e *Engine) Launch(ctx context.Context, tx *store.Tx, who account.Principal
 			return launched, err
 		}
 	}
-	launched.Data, err = Show(ctx, tx.Queries, who, id)
+	launched.Data, err = e.Show(ctx, tx.Queries, who, id)
 	return launched, err
 }
 
@@ -79,6 +79,7 @@ func (e *Engine) draftConversation(ctx context.Context, tx *store.Tx, who accoun
 		SandboxMode: cmp.Or(launch.SandboxMode, a.SandboxMode), ChannelID: db.Null(launch.ChannelID),
 		ApiAccess: launch.SandboxAPIAccess != "none", Source: "api", InheritedPolicies: "[]", NetworkEnvironmentIds: "[]",
 	}
+	c.TerminateWhenDone = launch.TerminateWhenDone
 	if who.KeyID == "" {
 		c.Source = "ui"
 	}
@@ -108,6 +109,8 @@ func checkFields(launch client.Launch) error {
 		problems.Add("agent_id", fault.Blank)
 	}
 	problems.Limit("title", launch.Title, maxTitle)
+	checkLabels(problems, launch.Labels)
+	agent.CheckBudget(problems, launch.Budget)
 	problems.Limit("channel_id", launch.ChannelID, maxChannel)
 	environment.CheckRepositories(problems, launch.Repositories)
 	problems.Limit("cwd", launch.Cwd, maxCwd)
@@ -195,6 +198,7 @@ func (e *Engine) create(ctx context.Context, tx *store.Tx, who account.Principal
 	if _, _, err := e.credentials(ctx, tx.Queries, c, a, spec.EnvironmentID); err != nil {
 		return nil, err
 	}
+	launch.Input.Queue, spec.Wait = launch.Queue, launch.Queue
 	sb, isNew, err := e.placeLaunch(ctx, tx, spec, launch.SandboxID)
 	if err != nil {
 		return nil, err
@@ -202,28 +206,48 @@ func (e *Engine) create(ctx context.Context, tx *store.Tx, who account.Principal
 	if err := e.hideAuthorsSecrets(ctx, tx.Queries, who, &launch.Title, &launch.Input.text); err != nil {
 		return nil, err
 	}
-	if c, err = insert(ctx, tx, c, sb); err != nil {
+	if c, err = e.insert(ctx, tx, c, sb, stricter(a.Budget, launch.Budget)); err != nil {
 		return nil, err
 	}
-	e.Events.Signal(tx, c.UserID, ListChanged)
 	err = e.change(ctx, tx, c, func(r *record) error {
 		r.Title = db.Null(strings.TrimSpace(launch.Title))
-		if isNew {
-			r.stage(stageProvision, started, nil)
+		if err := r.setLabels(launch.Labels); err != nil {
+			return err
 		}
-		if !launch.Input.isEmpty() {
-			turn, err := r.accept(launch.Input)
-			if err != nil {
-				return err
-			}
-			turnID = &turn.ID
+		if isNew {
+			r.stage(stageProvision, started, waitingNews(sb))
+		}
+		if turnID, err = r.acceptFirst(launch.Input); err != nil {
+			return err
 		}
 		return r.audit("created", map[string]any{"agent_id": a.ID, "sandbox_id": sb.ID, "parent_conversation_id": c.ParentID})
 	})
 	return turnID, err
 }
 
-func insert(ctx context.Context, tx *store.Tx, c db.Conversation, sb db.Sandbox) (db.Conversation, error) {
+// waitingNews tells why a sandbox's provisioning does not begin at once.
+func waitingNews(sb db.Sandbox) payload {
+	if sb.QueuedAt == 0 {
+		return nil
+	}
+	return payload{"queued": true}
+}
+
+// acceptFirst accepts a new conversation's prompt, if it has one.
+func (r *record) acceptFirst(in Input) (turnID *string, err error) {
+	if in.isEmpty() {
+		return nil, nil
+	}
+	turn, err := r.accept(in)
+	return &turn.ID, err
+}
+
+// insert stores a new conversation, with its own budget if it has one.
+func (e *Engine) insert(ctx context.Context, tx *store.Tx, c db.Conversation, sb db.Sandbox, budget client.Budget) (db.Conversation, error) {
+	if err := e.joinBudgets(ctx, tx, &c, budget); err != nil {
+		return c, err
+	}
+	e.Events.Signal(tx, c.UserID, ListChanged)
 	if err := tx.CountAgentConversation(ctx, db.CountAgentConversationParams{UserID: c.UserID, ID: *c.AgentID, Change: 1}); err != nil {
 		return c, err
 	}
@@ -232,7 +256,8 @@ func insert(ctx context.Context, tx *store.Tx, c db.Conversation, sb db.Sandbox)
 		SandboxID: sb.ID, SandboxMode: sb.Mode, Runtime: c.Runtime, Source: c.Source, ChannelID: c.ChannelID,
 		ApiAccess: c.ApiAccess, PermissionPolicy: c.PermissionPolicy, InheritedPolicies: c.InheritedPolicies,
 		NetworkEnvironmentIds: c.NetworkEnvironmentIds, OverridesEnvironment: c.OverridesEnvironment, Repositories: sb.Repositories, Cwd: c.Cwd,
-		ParentID: c.ParentID, RootID: c.RootID, Lineage: c.Lineage, LastActiveAt: db.Now(),
+		ParentID: c.ParentID, RootID: c.RootID, Lineage: c.Lineage,
+		ForkedFrom: c.ForkedFrom, Budgeted: c.Budgeted, TerminateWhenDone: c.TerminateWhenDone, LastActiveAt: db.Now(),
 	})
 }
 
@@ -241,7 +266,15 @@ func (e *Engine) admit(ctx context.Context, tx *store.Tx, c db.Conversation, a a
 	if _, _, err := runtimeFor(c, a); err != nil {
 		return err
 	}
-	return e.Admit.Run(ctx, tx, c.UserID, a.ID)
+	return e.mayRun(ctx, tx, c)
+}
+
+// mayRun makes the checks that are made again when a turn that has waited starts.
+func (e *Engine) mayRun(ctx context.Context, tx *store.Tx, c db.Conversation) error {
+	if err := refuseIfSpent(ctx, tx.Queries, c); err != nil {
+		return err
+	}
+	return e.Admit.Run(ctx, tx, c.UserID, db.String(c.AgentID))
 }
 
 // agentOf returns a conversation's agent as it is now.

@@ -33,6 +33,7 @@ func (e *Engine) descend(ctx context.Context, q *db.Queries, who account.Princip
 		return renameMissing(err, notFound)
 	}
 	c.ParentID, c.RootID, c.Lineage, c.Source = &parent.ID, parent.RootID, parent.Lineage+"/"+c.ID, "agent"
+	c.Budgeted = parent.Budgeted
 	if depth(c.Lineage) > e.MaxDepth {
 		return fault.New(fault.Invalid, "conversation_depth_exceeded",
 			"Agents may start agents %d levels deep, and this one would be at level %d. Do the work here instead.", e.MaxDepth, depth(c.Lineage)).

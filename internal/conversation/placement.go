@@ -93,7 +93,7 @@ func (e *Engine) placeLaunch(ctx context.Context, tx *store.Tx, spec machine.Spe
 		sb, err = attachable(ctx, tx.Queries, spec, sandboxID)
 		return sb, false, err
 	}
-	if sb, isNew, err = e.place(ctx, tx, spec); err == nil && !isNew && sb.Status == machine.Pending {
+	if sb, isNew, err = e.place(ctx, tx, spec); err == nil && !isNew && sb.Status == machine.Pending && !spec.Wait {
 		err = errProvisioning
 	}
 	return sb, isNew, err
@@ -122,7 +122,7 @@ func attachable(ctx context.Context, q *db.Queries, spec machine.Spec, id string
 }
 
 // rehouse moves a conversation whose sandbox is dead to a live one.
-func (r *record) rehouse() (db.Sandbox, error) {
+func (r *record) rehouse(wait bool) (db.Sandbox, error) {
 	a, err := r.engine.agentOf(r.ctx, r.tx.Queries, r.Conversation)
 	if err != nil {
 		return db.Sandbox{}, err
@@ -131,12 +131,13 @@ func (r *record) rehouse() (db.Sandbox, error) {
 	if err != nil {
 		return db.Sandbox{}, err
 	}
+	spec.Wait = wait
 	sb, _, err := r.engine.place(r.ctx, r.tx, spec)
 	if err != nil {
 		return sb, err
 	}
 	if r.SandboxID = sb.ID; sb.Status == machine.Pending {
-		r.stage(stageProvision, started, nil)
+		r.stage(stageProvision, started, waitingNews(sb))
 	}
 	return sb, r.tx.MoveConversation(r.ctx, db.MoveConversationParams{UserID: r.UserID, ID: r.ID, SandboxID: sb.ID})
 }

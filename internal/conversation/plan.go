@@ -28,9 +28,10 @@ const oauthProvider = "claude_code_oauth_token"
 // plan is everything that an adapter is started with, except its token. A turn
 // whose plan differs from its adapter's gets a new adapter.
 type plan struct {
-	Launch     runtimes.Launch
-	MCPServers json.RawMessage
-	Policies   []permission.Policy
+	Launch      runtimes.Launch
+	MCPServers  json.RawMessage
+	Policies    []permission.Policy
+	CheckScript string
 
 	// secrets are the values to hide in its output, and brokered the names of those that it never sees.
 	secrets, brokered []string
@@ -96,6 +97,15 @@ func (e *Engine) sources(ctx context.Context, q *db.Queries, userID, environment
 	return from, err
 }
 
+// seenIn returns the variables and secrets as a sandbox sees them, which is as placeholders where they are brokered.
+func (from sources) seenIn(kit map[string]string) map[string]string {
+	own := merged(from.variables)
+	for name := range from.secrets {
+		own[name] = kit[name]
+	}
+	return own
+}
+
 // merged joins maps, the later winning.
 func merged(layers ...map[string]string) map[string]string {
 	all := map[string]string{}
@@ -133,12 +143,8 @@ func (e *Engine) plan(ctx context.Context, q *db.Queries, c db.Conversation) (*p
 		}),
 		Policies: policies, secrets: append(from.hidden, credential.Value), brokered: kit.BrokeredKeys,
 	}
-	p.Launch.Dir = cmp.Or(c.Cwd, p.Launch.Dir)
-	// Secrets as the sandbox sees them, which is as placeholders where they are brokered.
-	own := merged(from.variables)
-	for name := range from.secrets {
-		own[name] = kit.Env[name]
-	}
+	p.Launch.Dir, p.CheckScript = cmp.Or(c.Cwd, p.Launch.Dir), strings.TrimSpace(a.CheckScript)
+	own := from.seenIn(kit.Env)
 	if p.MCPServers, err = mcpServers(a.MCPServers, own); err != nil {
 		return nil, err
 	}
@@ -146,7 +152,7 @@ func (e *Engine) plan(ctx context.Context, q *db.Queries, c db.Conversation) (*p
 	if err != nil {
 		return nil, err
 	}
-	variables := merged(kit.Env, identity(c, a.Name, user.Email), own)
+	variables := merged(kit.Env, e.identity(c, a.Name, user.Email), own)
 	p.Launch.Files = slices.Concat(p.Launch.Files, kit.Files, skillFiles(runtime.SkillsDir(), a.Skills, c.ApiAccess), []guest.File{envFile(variables)})
 	if ownPath := own["PATH"]; ownPath != "" {
 		p.Launch.Env["PATH"] = ownPath + ":" + p.Launch.Env["PATH"]
@@ -161,9 +167,10 @@ func bothFamilies(into map[string]string, name, value string) {
 	into["FOUNTAIN_"+name], into["MANAGOAT_"+name] = value, value
 }
 
-func identity(c db.Conversation, agentName, email string) map[string]string {
+func (e *Engine) identity(c db.Conversation, agentName, email string) map[string]string {
 	variables := map[string]string{
 		"GIT_AUTHOR_NAME": agentName, "GIT_AUTHOR_EMAIL": email, "GIT_COMMITTER_NAME": agentName, "GIT_COMMITTER_EMAIL": email,
+		"SANDBOX_URL": e.PreviewURL(c.SandboxID),
 	}
 	bothFamilies(variables, "BASE_URL", egress.APIURL)
 	bothFamilies(variables, "CONVERSATION_ID", c.ID)
@@ -195,10 +202,13 @@ func (p *plan) process(id, token string) guest.Process {
 	if token != "" {
 		bothFamilies(tokens, "TOKEN", token)
 	}
-	process := guest.Process{ID: id, Argv: p.Launch.Argv, Dir: p.Launch.Dir, Files: p.Launch.Files}
-	for name, value := range merged(tokens, p.Launch.Env) {
-		process.Env = append(process.Env, name+"="+value)
+	return guest.Process{ID: id, Argv: p.Launch.Argv, Env: environ(merged(tokens, p.Launch.Env)), Dir: p.Launch.Dir, Files: p.Launch.Files}
+}
+
+func environ(variables map[string]string) (pairs []string) {
+	for name, value := range variables {
+		pairs = append(pairs, name+"="+value)
 	}
-	slices.Sort(process.Env)
-	return process
+	slices.Sort(pairs)
+	return pairs
 }

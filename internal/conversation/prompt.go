@@ -16,7 +16,7 @@ import (
 
 var (
 	errEnded = fault.New(fault.Gone, "conversation_terminated", "This conversation has ended. Start a new one.")
-	errBusy  = fault.New(fault.BadRequest, "conversation_busy", "The conversation is in a turn. Wait for it to end, or interrupt it.")
+	errBusy  = fault.New(fault.BadRequest, "conversation_busy", "The conversation is in a turn. Wait for it to end, interrupt it, or send queue: true.")
 )
 
 // Prompt stores a prompt as a conversation's next turn, and starts it if the
@@ -45,6 +45,9 @@ func (e *Engine) Prompt(ctx context.Context, tx *store.Tx, who account.Principal
 			return err
 		}
 		accepted.TurnID, accepted.Cursor = turn.ID, turn.AfterEventID
+		if turn.Steers != nil {
+			accepted.Status, accepted.TurnID, accepted.SteerID = "steering", *turn.Steers, turn.ID
+		}
 		return r.audit("prompted", map[string]any{"turn_id": turn.ID, "prompt_bytes": len(in.text), "image_count": len(in.images)})
 	})
 	return accepted, err
@@ -56,38 +59,53 @@ func (r *record) accept(in Input) (db.Turn, error) {
 	if err != nil {
 		return db.Turn{}, err
 	}
-	if err := r.makeRoom(sb); err != nil {
+	if err := r.supersedeCycle(); err != nil {
 		return db.Turn{}, err
 	}
-	turn, err := r.insertTurn(originUser, in)
+	waiting, err := r.pendingTurns()
 	if err != nil {
+		return db.Turn{}, err
+	}
+	behind := r.running() != "" || len(waiting) > 0
+	in.Steer = in.Steer && r.running() != ""
+	if in.Steer || in.Queue {
+		err = r.refuseToQueue(in, len(waiting))
+	} else {
+		err = r.refuseIfBusy(sb, behind)
+	}
+	if err != nil {
+		return db.Turn{}, err
+	}
+	turn, err := r.insertTurn(originUser, in, waiting)
+	switch {
+	case err != nil:
 		return turn, err
+	case behind:
+		r.joinQueue(turn)
+		return turn, nil
 	}
 	return turn, r.begin(turn, sb)
 }
 
-// makeRoom refuses a prompt that could not be the next thing to run.
-func (r *record) makeRoom(sb db.Sandbox) error {
-	if r.running() != "" {
-		turn, err := r.turn(r.running())
-		if err != nil {
-			return err
-		}
-		if turn.Origin != originAutonomous {
-			return errBusy
-		}
-		// Clients stop at the first turn/done after they prompt, whichever turn it is about.
-		if err := r.endTurn(turn, outcome{status: client.TurnCompleted, state: "superseded"}); err != nil {
-			return err
-		}
+// supersedeCycle ends a turn that the agent began by itself.
+func (r *record) supersedeCycle() error {
+	if r.running() == "" {
+		return nil
 	}
-	waiting, err := r.pendingTurns()
-	switch {
-	case err != nil:
+	turn, err := r.turn(r.running())
+	if err != nil || turn.Origin != originAutonomous {
 		return err
-	case len(waiting) > 0 && sb.Status == machine.Pending:
+	}
+	// Clients stop at the first turn/done after they prompt, whichever turn it is about.
+	return r.endTurn(turn, outcome{status: client.TurnCompleted, state: "superseded"})
+}
+
+// refuseIfBusy refuses a prompt that could not be the next thing to run.
+func (r *record) refuseIfBusy(sb db.Sandbox, behind bool) error {
+	switch {
+	case behind && sb.Status == machine.Pending:
 		return errProvisioning
-	case len(waiting) > 0:
+	case behind:
 		return errBusy
 	case sb.UnreachableAt != 0 && sb.Status == machine.Ready:
 		return fault.New(fault.Unavailable, "sprite_probe_failed", "The sandbox does not answer at the moment. Try again shortly.").After(10 * time.Second)
@@ -99,15 +117,23 @@ func (r *record) makeRoom(sb db.Sandbox) error {
 	return err
 }
 
-func (r *record) insertTurn(origin string, in Input) (db.Turn, error) {
+// insertTurn stores a turn behind those that wait.
+func (r *record) insertTurn(origin string, in Input, waiting []db.Turn) (db.Turn, error) {
 	cursor, err := r.tx.LastEventID(r.ctx, r.UserID)
 	if err != nil {
 		return db.Turn{}, err
 	}
-	turn, err := r.tx.InsertTurn(r.ctx, db.InsertTurnParams{
-		ID: uuid.NewString(), UserID: r.UserID, ConversationID: r.ID, Origin: origin,
+	row := db.InsertTurnParams{
+		ID: uuid.NewString(), UserID: r.UserID, ConversationID: r.ID, Origin: origin, Queued: in.Queue,
 		Prompt: in.text, ImageCount: int64(len(in.images)), AfterEventID: cursor, InsertedAt: db.Now(),
-	})
+	}
+	if len(waiting) > 0 { // whatever the clock does
+		row.InsertedAt = max(row.InsertedAt, waiting[len(waiting)-1].InsertedAt+1)
+	}
+	if in.Steer {
+		row.Steers = r.RunningTurnID
+	}
+	turn, err := r.tx.InsertTurn(r.ctx, row)
 	for i := 0; i < len(in.images) && err == nil; i++ {
 		image := in.images[i]
 		err = r.tx.InsertTurnImage(r.ctx, db.InsertTurnImageParams{TurnID: turn.ID, Position: int64(i), MediaType: image.MediaType, Data: image.Data})

@@ -28,6 +28,8 @@ type record struct {
 	stages    []*eventlog.Event // all of them, for the hooks
 	// freed is set when a turn has ended, for which a neighbour may be waiting.
 	freed bool
+	// adapterDropped is set once the rows no longer name the adapter that they did.
+	adapterDropped bool
 }
 
 func get(ctx context.Context, q *db.Queries, userID, id string) (db.Conversation, error) {
@@ -114,7 +116,7 @@ func (r *record) save(before db.Conversation) error {
 	if retitled || r.Status != before.Status || r.TurnCount != before.TurnCount {
 		r.UpdatedAt = db.Now()
 	}
-	if finished := HasEnded(r.Status) && !HasEnded(before.Status); finished || retitled || r.LastReadAt != before.LastReadAt {
+	if finished := HasEnded(r.Status) && !HasEnded(before.Status); finished || retitled || r.LastReadAt != before.LastReadAt || r.Labels != before.Labels {
 		r.engine.Events.Signal(r.tx, r.UserID, ListChanged)
 		if finished {
 			r.engine.Events.Signal(r.tx, r.ID, Ended)
@@ -124,7 +126,7 @@ func (r *record) save(before db.Conversation) error {
 		UserID: r.UserID, ID: r.ID, Status: r.Status, Title: r.Title,
 		RuntimeSessionID: r.RuntimeSessionID, SessionSandboxID: r.SessionSandboxID, OauthRefused: r.OauthRefused,
 		TurnCount: r.TurnCount, RunningTurnID: r.RunningTurnID, InputTokens: r.InputTokens, OutputTokens: r.OutputTokens,
-		LastActiveAt: r.LastActiveAt, LastReadAt: r.LastReadAt, UpdatedAt: r.UpdatedAt,
+		Labels: r.Labels, CanSteer: r.CanSteer, SteersDue: r.SteersDue, LastActiveAt: r.LastActiveAt, LastReadAt: r.LastReadAt, UpdatedAt: r.UpdatedAt,
 	})
 	for i := 0; retitled && err == nil && i < len(r.engine.OnTitle); i++ {
 		err = r.engine.OnTitle[i](r.ctx, r.tx, r.Conversation)

@@ -2,7 +2,9 @@ package conversation
 
 import (
 	"context"
+	"fmt"
 	"slices"
+	"time"
 
 	"fountain/client"
 	"fountain/internal/account"
@@ -15,7 +17,7 @@ import (
 
 // Sandboxes lists the sandboxes with one of the statuses, newest first. A
 // sandbox's token sees only those of its own tree.
-func Sandboxes(ctx context.Context, q *db.Queries, who account.Principal, statuses []string) ([]client.Sandbox, error) {
+func (e *Engine) Sandboxes(ctx context.Context, q *db.Queries, who account.Principal, statuses []string) ([]client.Sandbox, error) {
 	statuses, err := checkStatuses(statuses, machine.Statuses)
 	if err != nil {
 		return nil, err
@@ -24,16 +26,16 @@ func Sandboxes(ctx context.Context, q *db.Queries, who account.Principal, status
 	if err != nil {
 		return nil, err
 	}
-	return showSandboxes(ctx, q, who, rows)
+	return e.showSandboxes(ctx, q, who, rows)
 }
 
 // Sandbox returns one sandbox.
-func Sandbox(ctx context.Context, q *db.Queries, who account.Principal, id string) (client.Sandbox, error) {
+func (e *Engine) Sandbox(ctx context.Context, q *db.Queries, who account.Principal, id string) (client.Sandbox, error) {
 	sb, err := machine.Get(ctx, q, who.UserID, id)
 	if err != nil {
 		return client.Sandbox{}, err
 	}
-	shown, err := showSandboxes(ctx, q, who, []db.Sandbox{sb})
+	shown, err := e.showSandboxes(ctx, q, who, []db.Sandbox{sb})
 	if err != nil {
 		return client.Sandbox{}, err
 	}
@@ -43,14 +45,21 @@ func Sandbox(ctx context.Context, q *db.Queries, who account.Principal, id strin
 	return shown[0], nil
 }
 
-func showSandboxes(ctx context.Context, q *db.Queries, who account.Principal, rows []db.Sandbox) ([]client.Sandbox, error) {
+func (e *Engine) urlOf(sandboxID, status string) *string {
+	if machine.Dead(status) {
+		return nil
+	}
+	return new(e.PreviewURL(sandboxID))
+}
+
+func (e *Engine) showSandboxes(ctx context.Context, q *db.Queries, who account.Principal, rows []db.Sandbox) ([]client.Sandbox, error) {
 	ids, shown, index := make([]string, len(rows)), make([]client.Sandbox, len(rows)), map[string]int{}
 	for i, sb := range rows {
 		ids[i], index[sb.ID] = sb.ID, i
 		shown[i] = client.Sandbox{
 			SandboxSummary: client.SandboxSummary{
 				ID: sb.ID, SpriteName: sb.Name, Status: sb.Status, Provider: sb.Provider, Mode: sb.Mode,
-				AgentID: sb.AgentID, EnvironmentID: sb.EnvironmentID, VaultID: sb.VaultID,
+				AgentID: sb.AgentID, EnvironmentID: sb.EnvironmentID, VaultID: sb.VaultID, URL: e.urlOf(sb.ID, sb.Status),
 			},
 			Conversations: []client.SandboxConversation{},
 			LastResumedAt: sb.LastResumedAt.SecondsOrNil(), InsertedAt: sb.InsertedAt.Seconds(),
@@ -133,4 +142,25 @@ func (e *Engine) Reap(ctx context.Context, tx *store.Tx, userID, id string) (out
 		return "", err
 	}
 	return "terminated", e.changeAll(ctx, tx, userID, id, func(r *record) error { return r.terminate(payload{"event": "reaped"}) })
+}
+
+// ExpireParked destroys the sandboxes that have been parked for longer than age.
+// Their conversations go on, on new ones.
+func (e *Engine) ExpireParked(ctx context.Context, age time.Duration) error {
+	message := fmt.Sprintf("The sandbox was parked for %.3g days and was destroyed. The next prompt builds a new one.", age.Hours()/24)
+	for before := db.Now().Add(-age); ; {
+		old, err := e.Store.Read().ListSandboxesParkedBefore(ctx, before)
+		for i := 0; i < len(old) && err == nil; i++ {
+			err = e.Store.Write(ctx, old[i].UserID, func(tx *store.Tx) error {
+				sb, err := machine.Get(ctx, tx.Queries, old[i].UserID, old[i].ID)
+				if err != nil || sb.Status != machine.Suspended || sb.UpdatedAt >= before {
+					return err
+				}
+				return e.reset(ctx, tx, sb, "expired", message)
+			})
+		}
+		if err != nil || len(old) == 0 {
+			return err
+		}
+	}
 }

@@ -62,21 +62,27 @@ func containsAll(known, values []string) bool {
 	return !slices.ContainsFunc(values, func(value string) bool { return len(value) >= redact.MinLength && !slices.Contains(known, value) })
 }
 
+// secretsOf is knownSecrets, with the conversation's token.
+func (e *Engine) secretsOf(ctx context.Context, q *db.Queries, userID, id string) ([]string, error) {
+	known, err := e.knownSecrets(ctx, q, userID, id)
+	if err != nil {
+		return nil, err
+	}
+	state, err := e.loadState(ctx, q, userID, id)
+	if state != nil {
+		known = append(known, state.Token)
+	}
+	return known, err
+}
+
 // hideAuthorsSecrets redacts what an agent writes to another conversation.
 func (e *Engine) hideAuthorsSecrets(ctx context.Context, q *db.Queries, who account.Principal, texts ...*string) error {
 	if !who.IsSandbox() {
 		return nil
 	}
-	known, err := e.knownSecrets(ctx, q, who.UserID, who.ConversationID)
+	known, err := e.secretsOf(ctx, q, who.UserID, who.ConversationID)
 	if err != nil {
 		return err
-	}
-	author, err := e.loadState(ctx, q, who.UserID, who.ConversationID)
-	if err != nil {
-		return err
-	}
-	if author != nil {
-		known = append(known, author.Token)
 	}
 	secrets := redact.New(known)
 	for _, text := range texts {

@@ -34,6 +34,7 @@ func (s *session) run(ctx context.Context, pokes <-chan struct{}) error {
 	for {
 		err := s.serve(ctx, pokes)
 		if s.adapter != nil {
+			s.adapter.check.abandon()
 			s.adapter.detach()
 		}
 		s.adapter, s.draft = nil, nil
@@ -90,6 +91,7 @@ func (s *session) read(ctx context.Context, q *db.Queries) (db.Conversation, err
 // state, and then writes the adapter's outbox to it.
 func (s *session) commit(ctx context.Context, fn func(*record) error) error {
 	var stored []*eventlog.Event
+	var dropped bool
 	err := s.Store.Write(ctx, s.userID, func(tx *store.Tx) error {
 		c, err := s.read(ctx, tx.Queries)
 		if err != nil {
@@ -102,12 +104,17 @@ func (s *session) commit(ctx context.Context, fn func(*record) error) error {
 			if err := fn(r); err != nil || s.adapter == nil {
 				return err
 			}
-			stored = r.unwritten
+			if stored, dropped = r.unwritten, r.adapterDropped; dropped {
+				return nil
+			}
 			return r.saveAdapter(s.adapter)
 		})
 	})
 	if err != nil || s.adapter == nil {
 		return err
+	}
+	if dropped { // by what fn led to, such as the conversation's end
+		return errSuperseded
 	}
 	if s.draft != nil {
 		s.draft.add(stored)
@@ -142,6 +149,7 @@ func refusedByGuest(err error) bool {
 
 // discard forgets the adapter in the transaction under way.
 func (s *session) discard(r *record) error {
+	s.adapter.check.abandon()
 	s.adapter, s.draft = nil, nil
 	return r.dropAdapter()
 }

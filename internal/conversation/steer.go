@@ -41,6 +41,8 @@ func (s *session) steer(ctx context.Context) (due time.Time, err error) {
 		return due, err
 	}
 	switch {
+	case a.Checking:
+		due, err = s.awaitCheck(ctx, c)
 	case a.Dying, a.isOpening() && a.TurnID != running:
 		due, err = s.kill(ctx)
 	case a.isOpening():
@@ -48,6 +50,8 @@ func (s *session) steer(ctx context.Context) (due time.Time, err error) {
 	case a.Working && a.TurnID != running:
 		due, err = s.stop(ctx, c)
 	case running == "":
+	case a.has(running) && c.SteersDue:
+		due, err = time.Now(), s.commit(ctx, s.passSteers)
 	case a.has(running):
 		due, err = s.watch(ctx)
 	default:
@@ -88,7 +92,7 @@ func (s *session) spawn(ctx context.Context, c db.Conversation) error {
 	}
 	state := adapterState{
 		ProcessID: adapterPrefix + s.id + ":" + rand.Text(), TurnID: *c.RunningTurnID,
-		Fingerprint: p.fingerprint(), Policies: p.Policies, StartedAt: db.Now(),
+		Fingerprint: p.fingerprint(), Policies: p.Policies, Checks: p.CheckScript != "", StartedAt: db.Now(),
 		Handshake: acp.Handshake{
 			Dir: p.Launch.Dir, MCPServers: p.MCPServers, Meta: p.Launch.SessionMeta,
 			Model: p.Launch.SelectModel, Mode: p.Launch.SelectMode, SessionID: db.String(c.RuntimeSessionID),

@@ -129,7 +129,9 @@ func (r *record) advance() error {
 		if err != nil {
 			return err
 		}
-		err = r.begin(turn, sb)
+		if err = r.engine.mayRun(r.ctx, r.tx, r.Conversation); err == nil {
+			err = r.begin(turn, sb)
+		}
 		refusal, refused := errors.AsType[*fault.Error](err)
 		if !refused {
 			return err
@@ -138,8 +140,11 @@ func (r *record) advance() error {
 			return err
 		}
 	}
-	if r.TurnCount > 0 {
-		r.Status = client.StatusIdle
+	if r.TurnCount == 0 {
+		return nil
+	}
+	if r.Status = client.StatusIdle; r.TerminateWhenDone {
+		return r.terminate(payload{"event": "done"})
 	}
 	return nil
 }
@@ -147,14 +152,14 @@ func (r *record) advance() error {
 // begin starts a waiting turn, or has its sandbox made ready for it.
 func (r *record) begin(turn db.Turn, sb db.Sandbox) (err error) {
 	if machine.Dead(sb.Status) {
-		if sb, err = r.rehouse(); err != nil {
+		if sb, err = r.rehouse(turn.Queued); err != nil {
 			return err
 		}
 	}
 	r.Status = client.StatusPending
 	switch sb.Status {
 	case machine.Suspended:
-		if err := r.engine.machines.Wake(r.ctx, r.tx, sb); err != nil {
+		if err := r.engine.machines.Wake(r.ctx, r.tx, sb, turn.Queued); err != nil {
 			return err
 		}
 		r.stage(stageReattach, started, payload{"sprite_name": sb.Name})
@@ -179,6 +184,9 @@ func (r *record) startTurn(turn db.Turn) error {
 	turn.Status, turn.StartedAt = client.TurnRunning, db.Now()
 	r.Status, r.RunningTurnID = client.StatusRunning, &turn.ID
 	r.turnStage(turn, started, payload{"mode": mode, "origin": turn.Origin})
+	if err := r.spend(func(b *db.Budget) { b.Running++ }); err != nil {
+		return err
+	}
 	return r.saveTurn(turn, r.engine.OnTurnStart)
 }
 
@@ -227,7 +235,10 @@ func (r *record) endTurn(turn db.Turn, how outcome) error {
 		if err := r.closeRequests(); err != nil {
 			return err
 		}
-		r.RunningTurnID, r.freed = nil, true
+		if err := r.spend(func(b *db.Budget) { b.Running-- }); err != nil {
+			return err
+		}
+		r.RunningTurnID, r.SteersDue, r.freed = nil, false, true
 	}
 	turn.Status, turn.EndedAt, turn.Reply, turn.ExitCode = how.status, db.Now(), &reply, how.exitCode
 	if how.status == client.TurnFailed {
@@ -298,6 +309,6 @@ func (r *record) updateTurn(turn db.Turn) error {
 		UserID: r.UserID, ID: turn.ID, TurnNumber: turn.TurnNumber, Status: turn.Status, ExitCode: turn.ExitCode,
 		StartedAt: turn.StartedAt, EndedAt: turn.EndedAt, Failure: turn.Failure, Reply: turn.Reply,
 		InputTokens: turn.InputTokens, OutputTokens: turn.OutputTokens,
-		CacheReadTokens: turn.CacheReadTokens, CacheWriteTokens: turn.CacheWriteTokens,
+		CacheReadTokens: turn.CacheReadTokens, CacheWriteTokens: turn.CacheWriteTokens, Steers: turn.Steers, MeteredTokens: turn.MeteredTokens,
 	})
 }

@@ -3,6 +3,8 @@ package conversation
 import (
 	"context"
 	"errors"
+	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -27,7 +29,7 @@ func checkStatuses(asked, known []string) ([]string, error) {
 }
 
 // Show returns a conversation as the API shows it.
-func Show(ctx context.Context, q *db.Queries, who account.Principal, id string) (client.Conversation, error) {
+func (e *Engine) Show(ctx context.Context, q *db.Queries, who account.Principal, id string) (client.Conversation, error) {
 	row, err := q.ShowConversation(ctx, db.ShowConversationParams{UserID: who.UserID, ID: id})
 	if err != nil {
 		return client.Conversation{}, store.OrMissing(err, kind)
@@ -35,26 +37,63 @@ func Show(ctx context.Context, q *db.Queries, who account.Principal, id string) 
 	if !visible(who, row.Conversation.Lineage) {
 		return client.Conversation{}, fault.Missing(kind)
 	}
-	return show(&row)
+	return e.show(&row)
 }
 
+// MaxPage is the most conversations in a page of the list.
+const MaxPage = 500
+
 // List returns a tenant's conversations, the last updated first.
-func List(ctx context.Context, q *db.Queries, userID string, filter client.ConversationFilter) ([]client.Conversation, error) {
+func (e *Engine) List(ctx context.Context, q *db.Queries, userID string, filter client.ConversationFilter) (page client.ConversationPage, err error) {
+	rows, err := listRows(ctx, q, userID, filter)
+	if limit := min(filter.Limit, MaxPage); limit > 0 && len(rows) > limit {
+		rows = rows[:limit]
+		last := rows[limit-1].Conversation
+		page.Meta = client.ConversationPageMeta{HasMore: true, NextCursor: new(fmt.Sprintf("%d_%s", int64(last.UpdatedAt), last.ID))}
+	}
+	page.Data = make([]client.Conversation, len(rows))
+	for i := 0; i < len(rows) && err == nil; i++ {
+		page.Data[i], err = e.show((*db.ShowConversationRow)(&rows[i]))
+	}
+	return page, err
+}
+
+// listRows returns one row more than the filter's limit, if there is one.
+func listRows(ctx context.Context, q *db.Queries, userID string, filter client.ConversationFilter) ([]db.ListConversationsRow, error) {
 	wanted, err := checkStatuses(filter.Statuses, statuses)
 	if err != nil {
 		return nil, err
 	}
-	rows, err := q.ListConversations(ctx, db.ListConversationsParams{
-		UserID: userID, AgentID: db.Null(filter.AgentID), ChannelID: db.Null(filter.ChannelID), RootsOnly: filter.RootsOnly, Statuses: db.List(wanted),
-	})
-	shown := make([]client.Conversation, len(rows))
-	for i := 0; i < len(rows) && err == nil; i++ {
-		shown[i], err = show((*db.ShowConversationRow)(&rows[i]))
+	p := db.ListConversationsParams{
+		UserID: userID, AgentID: db.Null(filter.AgentID), ChannelID: db.Null(filter.ChannelID), RootsOnly: filter.RootsOnly,
+		Statuses: db.List(wanted), BeforeAt: math.MaxInt64, Most: math.MaxInt64,
 	}
-	return shown, err
+	if filter.Limit > 0 {
+		p.Most = int64(min(filter.Limit, MaxPage)) + 1
+	}
+	if filter.Cursor != "" {
+		if _, err := fmt.Sscanf(filter.Cursor, "%d_%s", (*int64)(&p.BeforeAt), &p.BeforeID); err != nil || p.BeforeAt <= 0 {
+			return nil, fault.New(fault.BadRequest, "invalid_cursor", "cursor must be the next_cursor of an earlier page.")
+		}
+	}
+	if len(filter.Labels) == 0 {
+		return q.ListConversations(ctx, p)
+	}
+	if len(filter.Labels) > maxLabels || slices.ContainsFunc(filter.Labels, func(label string) bool { return !strings.Contains(label, ":") }) {
+		return nil, fault.New(fault.BadRequest, "invalid_label", "Each label must be key:value, and there may be at most %d.", maxLabels)
+	}
+	labelled, err := q.ListLabelledConversations(ctx, db.ListLabelledConversationsParams{
+		UserID: userID, Label: filter.Labels[0], Labels: db.List(filter.Labels), AgentID: p.AgentID, ChannelID: p.ChannelID,
+		RootsOnly: p.RootsOnly, Statuses: p.Statuses, BeforeAt: p.BeforeAt, BeforeID: p.BeforeID, Most: p.Most,
+	})
+	rows := make([]db.ListConversationsRow, len(labelled))
+	for i, row := range labelled {
+		rows[i] = db.ListConversationsRow(row)
+	}
+	return rows, err
 }
 
-func show(row *db.ShowConversationRow) (client.Conversation, error) {
+func (e *Engine) show(row *db.ShowConversationRow) (client.Conversation, error) {
 	c := &row.Conversation
 	policy, err := decode[map[string]string](db.String(c.PermissionPolicy))
 	repositories, repositoriesErr := decode[[]client.Repository](c.Repositories)
@@ -68,9 +107,11 @@ func show(row *db.ShowConversationRow) (client.Conversation, error) {
 		Sandbox: client.SandboxSummary{
 			ID: c.SandboxID, SpriteName: row.SandboxName, Status: row.SandboxStatus, Provider: row.Provider, Mode: row.Mode,
 			AgentID: row.SandboxAgentID, EnvironmentID: row.SandboxEnvironmentID, VaultID: row.SandboxVaultID,
+			URL: e.urlOf(c.SandboxID, row.SandboxStatus),
 		},
 		Repositories: append([]client.Repository{}, repositories...), Cwd: db.Null(c.Cwd),
 		SandboxAPIAccess: access, PermissionPolicy: policy, RuntimeSessionID: c.RuntimeSessionID, ChannelID: c.ChannelID,
+		ForkedFrom: c.ForkedFrom, Labels: Labels(*c), TerminateWhenDone: c.TerminateWhenDone,
 		ParentConversationID: c.ParentID, Depth: depth(c.Lineage), Source: c.Source, TurnCount: c.TurnCount,
 		LastActiveAt: c.LastActiveAt.Time(), LastReadAt: c.LastReadAt.TimeOrNil(), Unread: c.LastActiveAt > c.LastReadAt,
 		UsageTotal: client.UsageTotal{Input: c.InputTokens, Output: c.OutputTokens},
@@ -84,11 +125,15 @@ func Turns(ctx context.Context, q *db.Queries, who account.Principal, id string)
 		return nil, err
 	}
 	rows, err := q.ListTurns(ctx, db.ListTurnsParams{UserID: who.UserID, ConversationID: id})
+	return showTurns(rows), err
+}
+
+func showTurns(rows []db.Turn) []client.Turn {
 	turns := make([]client.Turn, len(rows))
 	for i, row := range rows {
 		turns[i] = ShowTurn(row)
 	}
-	return turns, err
+	return turns
 }
 
 // Turn returns one turn, which may not have started yet. The id "latest" names the last one that was accepted.
@@ -121,7 +166,7 @@ func LatestTurn(ctx context.Context, q *db.Queries, c db.Conversation) (db.Turn,
 // ShowTurn returns a turn as the API shows it.
 func ShowTurn(t db.Turn) client.Turn {
 	turn := client.Turn{
-		ID: t.ID, TurnNumber: orZero(t.TurnNumber), Prompt: t.Prompt, Status: t.Status, Origin: t.Origin,
+		ID: t.ID, TurnNumber: orZero(t.TurnNumber), Prompt: t.Prompt, Status: t.Status, Origin: t.Origin, Copied: t.Copied,
 		Reply: t.Reply, Failure: t.Failure, ExitCode: t.ExitCode, ImageCount: t.ImageCount,
 		StartedAt: t.StartedAt.SecondsOrNil(), EndedAt: t.EndedAt.SecondsOrNil(), InsertedAt: t.InsertedAt.Seconds(),
 	}

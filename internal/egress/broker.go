@@ -95,6 +95,9 @@ func (g *Gateway) serve(w http.ResponseWriter, r *http.Request) {
 	if x.toModel = conn.to == rules.model; x.toModel {
 		g.modelRequests.Add(1)
 		defer g.modelRequests.Add(-1)
+		if g.Meter != nil {
+			x.charge, _ = g.Meter(r.Context(), conn.from.Scope) // what is not counted here is at the turn's end
+		}
 	}
 
 	// The destination comes from the connection alone, whatever the request says.

@@ -73,6 +73,9 @@ type Scope struct {
 
 // Gateway is the way out for all sandboxes.
 type Gateway struct {
+	// Meter, if set before the first connection, returns what to tell of a model request's tokens, or nil.
+	Meter func(context.Context, Scope) (charge func(tokens int64) error, err error)
+
 	options   Options
 	authority *authority
 	// guarded reaches addresses that tenants chose, and trusted those that the operator did.

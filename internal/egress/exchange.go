@@ -14,6 +14,8 @@ import (
 
 // exchange is one brokered request and its response.
 type exchange struct {
+	// charge, unless nil, is told of a model's tokens.
+	charge func(tokens int64) error
 	http.ResponseWriter
 	entry   logEntry
 	mask    mask
@@ -69,6 +71,9 @@ func (x *exchange) inspect(response *http.Response) error {
 			response.Body = &maskedSocket{ReadWriteCloser: socket, mask: x.mask}
 		}
 		return nil
+	}
+	if x.charge != nil {
+		response.Body = &meteredBody{ReadCloser: response.Body, charge: x.charge, streams: strings.Contains(response.Header.Get("Content-Type"), "event-stream")}
 	}
 	if len(x.mask) == 0 {
 		return nil

@@ -112,3 +112,8 @@ func (b *maskedBody) Read(p []byte) (int, error) {
 	}
 	return n, b.err
 }
+
+// Masked overwrites secrets in a stream, and keeps its length.
+func Masked(stream io.ReadCloser, secrets []string) io.Reader {
+	return &maskedBody{ReadCloser: stream, mask: maskOf(secrets...)}
+}

@@ -1,8 +1,10 @@
 package eventlog
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"math"
 	"slices"
 
 	"fountain/internal/store/db"
@@ -22,6 +24,10 @@ type Query struct {
 	ConversationID string
 	// After is the id of the last event that the reader has.
 	After int64
+	// Before, unless it is 0, bounds the ids from above.
+	Before int64
+	// NewestFirst is for a page of one conversation.
+	NewestFirst bool
 	// Streams is empty for all of them.
 	Streams []string
 	// Limit is at most MaxPage, which 0 means too.
@@ -34,14 +40,16 @@ func (q Query) wants(stream string) bool {
 
 const (
 	selectEvents = `SELECT e.id, e.conversation_id, e.turn_id, e.stream, e.stage, e.state, e.duration_ms, e.inserted_at, e.data
-FROM events e WHERE e.id > $1 AND e.stream IN ($2, $3, $4, $5) AND `
+FROM events e WHERE e.id > $1 AND e.id < $8 AND e.stream IN ($2, $3, $4, $5) AND `
 	// The concatenation keeps the planner on the conversation's index.
-	ofConversation = selectEvents + `e.user_id || '' = $6 AND e.conversation_id = $8 ORDER BY e.id LIMIT $7`
+	inConversation = selectEvents + `e.user_id || '' = $6 AND e.conversation_id = $9 ORDER BY e.id `
+	oldestFirst    = inConversation + `LIMIT $7`
+	newestFirst    = inConversation + `DESC LIMIT $7`
 	ofTenant       = selectEvents + `e.user_id = $6
 AND EXISTS (SELECT 1 FROM conversations c WHERE c.id = e.conversation_id) ORDER BY e.id LIMIT $7`
 )
 
-// Page returns the oldest events that q chooses, and whether there are more.
+// Page returns the first events that q chooses, and whether there are more.
 func (l *Log) Page(ctx context.Context, q Query) (events []*Event, more bool, err error) {
 	return Read(ctx, l.store.SQL(), q)
 }
@@ -59,9 +67,11 @@ func Read(ctx context.Context, conn db.DBTX, q Query) (events []*Event, more boo
 		}
 		args = append(args, stream)
 	}
-	statement, args := ofTenant, append(args, q.UserID, limit+1)
+	statement, args := ofTenant, append(args, q.UserID, limit+1, cmp.Or(q.Before, math.MaxInt64))
 	if q.ConversationID != "" {
-		statement, args = ofConversation, append(args, q.ConversationID)
+		if statement, args = oldestFirst, append(args, q.ConversationID); q.NewestFirst {
+			statement = newestFirst
+		}
 	}
 	rows, err := conn.QueryContext(ctx, statement, args...)
 	if err != nil {

@@ -132,6 +132,10 @@ func (g *Guest) handle(stream *mux.Stream, file *os.File) {
 		g.mu.Lock()
 		answer.IDs = slices.Sorted(maps.Keys(g.processes))
 		g.mu.Unlock()
+	case opExec:
+		follow, err = g.exec(stream, req)
+	case opDial:
+		follow, err = dial(stream, req.Port)
 	case opFiles:
 		err = g.writeFiles(req.Files)
 	default:
@@ -140,7 +144,8 @@ func (g *Guest) handle(stream *mux.Stream, file *os.File) {
 	if err != nil {
 		answer = reply{Error: err.Error(), NoProcess: errors.Is(err, ErrNoProcess)}
 	}
-	if writeMessage(stream, answer) == nil && follow != nil {
+	// What follows meets a broken stream too, and cleans up.
+	if _ = writeMessage(stream, answer); follow != nil {
 		follow()
 	}
 }

@@ -70,11 +70,15 @@ func (l *Link) Close() { l.session.Close() }
 // Spawn starts a process, unless the guest already holds one with its id. One
 // that cannot start gives a Stderr frame with the reason, and exit code 127.
 func (l *Link) Spawn(ctx context.Context, p Process) error {
-	_, err := l.call(ctx, request{
-		Op: opSpawn, ID: p.ID, Argv: convert[[]byte](p.Argv), Env: convert[[]byte](p.Env),
-		Dir: p.Dir, Files: p.Files, MergeStderr: p.MergeStderr,
-	}, nil)
+	_, err := l.call(ctx, p.request(opSpawn), nil)
 	return err
+}
+
+func (p Process) request(op string) request {
+	return request{
+		Op: op, ID: p.ID, Argv: convert[[]byte](p.Argv), Env: convert[[]byte](p.Env),
+		Dir: p.Dir, Files: p.Files, MergeStderr: p.MergeStderr,
+	}
 }
 
 // Attach acknowledges a process's frames up to after, and follows the rest. It

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"fountain/internal/guest/child"
+	"fountain/internal/guest/tool"
 	"fountain/internal/sandbox"
 )
 
@@ -30,9 +31,21 @@ func (p *process) kill() {
 }
 
 func (g *Guest) start(p *process, req request) error {
-	command, err := g.prepare(req)
+	started, pipes, err := g.launch(req)
 	if err != nil {
 		return err
+	}
+	p.child = started
+	p.stdin.open(pipes[0])
+	go p.supervise(pipes[1:])
+	return nil
+}
+
+// launch starts a program, and returns the guest's ends of its input and outputs.
+func (g *Guest) launch(req request) (child.Process, []*os.File, error) {
+	command, err := g.prepare(req)
+	if err != nil {
+		return nil, nil, err
 	}
 	pipes := 3
 	if req.MergeStderr {
@@ -44,7 +57,7 @@ func (g *Guest) start(p *process, req request) error {
 		mine, its, err := os.Pipe()
 		if err != nil {
 			closeAll(ours)
-			return err
+			return nil, nil, err
 		}
 		if i == 0 {
 			mine, its = its, mine
@@ -60,12 +73,9 @@ func (g *Guest) start(p *process, req request) error {
 		if _, missing := os.Stat(command.Path); missing == nil && errors.Is(err, os.ErrNotExist) {
 			err = errors.New("the sandbox lacks its interpreter or its C library; agents need an image with glibc, such as debian:12")
 		}
-		return fmt.Errorf("cannot run %s: %w", command.Argv[0], err)
+		return nil, nil, fmt.Errorf("cannot run %s: %w", command.Argv[0], err)
 	}
-	p.child = started
-	p.stdin.open(ours[0])
-	go p.supervise(ours[1:])
-	return nil
+	return started, ours, nil
 }
 
 func (g *Guest) prepare(req request) (child.Command, error) {
@@ -81,7 +91,7 @@ func (g *Guest) prepare(req request) (child.Command, error) {
 	}
 	var searchPath string
 	command.Env, searchPath = g.environment(convert[string](req.Env))
-	if slices.Equal(command.Argv, ShellAdapter) {
+	if isBuiltIn(command.Argv) {
 		command.Path = g.config.Self
 		return command, nil
 	}
@@ -107,7 +117,7 @@ func (g *Guest) environment(env []string) (merged []string, searchPath string) {
 		values["FOUNTAIN_PATH"] = values["PATH"] // for a login shell, whose profile resets PATH
 	}
 	if g.config.Root != "" {
-		values["HOME"] = g.path(values["HOME"])
+		values["HOME"], values[tool.RootVariable] = g.path(values["HOME"]), g.config.Root
 	}
 	for name, value := range values {
 		merged = append(merged, name+"="+value)

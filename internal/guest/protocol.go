@@ -100,6 +100,8 @@ const (
 	opForget    = "forget"
 	opProcesses = "processes"
 	opFiles     = "files"
+	opExec      = "exec"
+	opDial      = "dial"
 	opConnect   = "connect" // the only call from the guest to the server
 )
 

@@ -39,7 +39,7 @@ func (o *owner) dueChange(ctx context.Context, q *db.Queries, sb db.Sandbox) (*C
 	if o.IdleTimeout == 0 {
 		return nil, wait, nil
 	}
-	if left := time.Until(sb.LastActiveAt.Add(o.IdleTimeout).Time()); left > 0 {
+	if left := time.Until(max(sb.LastActiveAt, o.lastVisit(sb.ID)).Add(o.IdleTimeout).Time()); left > 0 {
 		return nil, min(wait, left), nil
 	}
 	busy, err := q.SandboxIsBusy(ctx, db.SandboxIsBusyParams{UserID: sb.UserID, SandboxID: sb.ID})

@@ -91,6 +91,7 @@ const (
 	ReasonIdle        = "idle"
 	ReasonMaxLifetime = "max_lifetime"
 	ReasonLost        = "lost"
+	ReasonFork        = "fork"
 )
 
 // Options are a Manager's settings. A zero bound is no bound.
@@ -124,6 +125,8 @@ type Manager struct {
 	ctx        context.Context
 	// steps holds, by sandbox id, the function that cancels its owner's current step.
 	steps sync.Map
+	// linked holds, by sandbox id, the *linked of each ready sandbox.
+	linked sync.Map
 }
 
 // New returns a Manager of the sandboxes that occupants run on.

@@ -24,7 +24,7 @@ type owner struct {
 	*Manager
 	userID, id string
 	provider   sandbox.Provider
-	failures   int // of the build
+	failures   int // of the build, or of a fork
 
 	link *guest.Link
 	// stopDriving ends Drive and waits for it; nil when it is not running.
@@ -82,8 +82,12 @@ func (o *owner) reconcile(ctx context.Context) (<-chan time.Time, error) {
 			return nil, o.withoutProvider(ctx, sb)
 		}
 		switch {
+		case sb.ForkOf != nil: // its source's owner is not done with it
+			return nil, nil
 		case sb.CleanupDue:
 			err = o.cleanUp(ctx, sb)
+		case sb.QueuedAt != 0:
+			return nil, nil
 		case sb.Status == Pending:
 			err = o.build(ctx, sb)
 		case sb.Status == Starting, sb.Status == Ready && o.link == nil:
@@ -115,6 +119,9 @@ func (o *owner) withoutProvider(ctx context.Context, sb db.Sandbox) error {
 // cleanUp stops or destroys the machine. It is retried until the provider confirms.
 func (o *owner) cleanUp(ctx context.Context, sb db.Sandbox) error {
 	o.disconnect()
+	if err := o.copyForks(ctx, sb); err != nil {
+		return err
+	}
 	clean := o.provider.Stop
 	if Dead(sb.Status) {
 		clean = o.provider.Destroy
@@ -126,7 +133,14 @@ func (o *owner) cleanUp(ctx context.Context, sb db.Sandbox) error {
 		return fmt.Errorf("clean up: %w", err)
 	}
 	o.OnCleanUp()
-	return o.update(ctx, func(now *db.Sandbox) { now.CleanupDue = Dead(now.Status) != Dead(sb.Status) })
+	return o.write(ctx, func(tx *store.Tx, now db.Sandbox) error {
+		forks, err := forksOf(ctx, tx.Queries, now)
+		if err != nil {
+			return err
+		}
+		now.CleanupDue = Dead(now.Status) != Dead(sb.Status) || len(forks) > 0
+		return o.saveState(ctx, tx, now)
+	})
 }
 
 // build makes a new machine ready.
@@ -250,8 +264,11 @@ func (o *owner) drive(sb db.Sandbox, recording error) error {
 	}
 	driving, cancel := context.WithCancel(o.ctx)
 	link, done := o.link, make(chan struct{})
+	linked := &linked{link: link}
+	o.linked.Store(sb.ID, linked)
 	o.background.Go(func() {
 		defer close(done)
+		defer o.linked.CompareAndDelete(sb.ID, linked)
 		defer link.Close()
 		o.occupants.Drive(driving, sb, link)
 	})
@@ -289,14 +306,14 @@ func (o *owner) update(ctx context.Context, edit func(*db.Sandbox)) error {
 // move commits a change, unless the sandbox's status is no longer the one seen.
 func (o *owner) move(ctx context.Context, seen db.Sandbox, change Change) error {
 	return o.write(ctx, func(tx *store.Tx, sb db.Sandbox) error {
-		if sb.Status != seen.Status {
+		if sb.Status != seen.Status || sb.CleanupDue != seen.CleanupDue {
 			return errMoved
 		}
 		return o.apply(ctx, tx, sb, change)
 	})
 }
 
-func (o *owner) apply(ctx context.Context, tx *store.Tx, sb db.Sandbox, change Change) error {
+func (m *Manager) apply(ctx context.Context, tx *store.Tx, sb db.Sandbox, change Change) error {
 	sb.UnreachableAt = 0
 	switch change.Kind {
 	case Built:
@@ -310,8 +327,8 @@ func (o *owner) apply(ctx context.Context, tx *store.Tx, sb db.Sandbox, change C
 	case BuildFailed:
 		sb.Status, sb.CleanupDue = Failed, true
 	}
-	if err := o.saveState(ctx, tx, sb); err != nil {
+	if err := m.saveState(ctx, tx, sb); err != nil {
 		return err
 	}
-	return o.occupants.Changed(ctx, tx, sb, change)
+	return m.occupants.Changed(ctx, tx, sb, change)
 }

@@ -36,6 +36,7 @@ func (m *Manager) reapUntilDone(ctx context.Context) {
 
 // adopt makes sure that each sandbox with work to do has an owner.
 func (m *Manager) adopt(ctx context.Context) error {
+	m.pokeQueue()
 	rows, err := m.store.Read().ListSandboxesNeedingOwners(ctx)
 	for _, row := range rows {
 		m.poke(row.UserID, row.ID)

@@ -111,10 +111,10 @@ func (b *build) addWorkspace(ctx context.Context) error {
 			b.restored, b.disk.Layers = older.ID, append(b.disk.Layers, older.ID)
 			refresh := b.recipe(layer.KindRefresh, a, b.env.RefreshScript)
 			refresh.Commits = setup.Commits
-			return b.add(ctx, refresh, a, sequence(checkOut, b.script(a, stageRefresh, b.env.RefreshScript)))
+			return b.add(ctx, refresh, a, sequence(checkOut, b.script(a, stageRefresh, b.env.RefreshScript), b.markStart(a)))
 		}
 	}
-	return b.add(ctx, setup, a, sequence(checkOut, b.script(a, stageSetup, b.env.SetupScript)))
+	return b.add(ctx, setup, a, sequence(checkOut, b.script(a, stageSetup, b.env.SetupScript), b.markStart(a)))
 }
 
 func (b *build) recipe(kind string, a *access, inputs ...any) layer.Recipe {

@@ -134,6 +134,15 @@ func (p *Provisioner) Allowance(ctx context.Context, scope egress.Scope) (time.D
 	return 2 * max(defaultTimeout, s.timeout()), err
 }
 
+// Paths returns where a sandbox's repositories are.
+func (p *Provisioner) Paths(ctx context.Context, req Request) ([]string, error) {
+	s, err := p.read(ctx, req)
+	if err != nil {
+		return nil, err
+	}
+	return s.paths(), nil
+}
+
 // Wait stops until every build has ended, as each does once nobody waits for it.
 func (p *Provisioner) Wait() { p.builds.running.Wait() }
 

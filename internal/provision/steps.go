@@ -11,7 +11,9 @@ import (
 	"time"
 
 	"fountain/internal/eventlog"
+	"fountain/internal/fault"
 	"fountain/internal/guest"
+	"fountain/internal/workspace"
 )
 
 var (
@@ -76,25 +78,44 @@ func (s *spec) checkOut(a *access, heads []head) step {
 	}
 }
 
+func (s *spec) paths() (paths []string) {
+	for _, r := range s.repositories {
+		paths = append(paths, r.MountPath)
+	}
+	return paths
+}
+
+// markStart has diffs begin after provisioning, so that they leave out what the scripts changed.
+func (s *spec) markStart(a *access) step {
+	return func(ctx context.Context, link *guest.Link, _ *journal) error {
+		for _, r := range s.repositories {
+			// A script may have moved the repository. Its diffs then begin at its clone.
+			if err := (workspace.Workspace{Link: link, Base: s.process(a)}).MarkStart(ctx, r.MountPath); err != nil && !fault.Is(err, fault.Invalid) && !fault.Is(err, fault.NotFound) {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
 // script runs one of the environment's scripts as a stage of that name.
 func (s *spec) script(a *access, name, text string) step {
 	return func(ctx context.Context, link *guest.Link, j *journal) error {
 		if isBlank(text) {
 			return nil
 		}
-		var paths []string
-		for _, r := range s.repositories {
-			paths = append(paths, r.MountPath)
-		}
 		p := s.process(s.forScript(a, name), "/bin/sh", "-c", runScript, name, name+"_script")
-		p.Env = append(p.Env, "FOUNTAIN_REPOSITORIES="+strings.Join(paths, "\n"))
+		p.Env = append(p.Env, "FOUNTAIN_REPOSITORIES="+strings.Join(s.paths(), "\n"))
 		p.Dir = scratchDir
-		// As an editor on Windows saves it.
-		text := strings.ReplaceAll(strings.TrimPrefix(text, "\uFEFF"), "\r\n", "\n")
-		p.Files = append(p.Files, guest.File{Path: scratchDir + "/" + name + "_script", Data: []byte(text)})
+		p.Files = append(p.Files, guest.File{Path: scratchDir + "/" + name + "_script", Data: []byte(Script(text))})
 		st := s.begin(j, a, name, nil)
 		return st.end(st.run(ctx, link, "The "+name+" script", p, s.timeout()), eventlog.Payload{"exit_code": 0})
 	}
+}
+
+// Script returns a user's script as a shell needs it, even if an editor on Windows saved it.
+func Script(text string) string {
+	return strings.ReplaceAll(strings.TrimPrefix(text, "\uFEFF"), "\r\n", "\n")
 }
 
 // forScript leaves out the clones' tokens that build_secrets does not list.

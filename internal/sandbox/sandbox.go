@@ -44,7 +44,13 @@ type Provider interface {
 type Capabilities struct {
 	Suspend       bool
 	NetworkPolicy bool
-	Fork          bool
+}
+
+// Forker is a provider that can copy a machine's disk.
+type Forker interface {
+	// Fork stops source, and makes the machine name with a disk as source's is
+	// then. It does nothing more if that machine exists.
+	Fork(ctx context.Context, source, name string) error
 }
 
 // Disk describes what a new machine starts from. The zero value is the

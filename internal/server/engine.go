@@ -8,7 +8,9 @@ import (
 	"fountain/internal/api"
 	"fountain/internal/conversation"
 	"fountain/internal/eventlog"
+	"fountain/internal/idempotency"
 	"fountain/internal/machine"
+	"fountain/internal/preview"
 	"fountain/internal/runtimes"
 	"fountain/internal/store/db"
 )
@@ -24,12 +26,14 @@ func (s *Server) wireEngine(services *api.Services) error {
 	}
 	services.Events = eventlog.New(s.Store)
 	services.Events.AddWorkers(s.workers)
+	services.Previews = preview.NewHosts(s.cfg.PreviewDomain, s.cfg.PublicURL, s.URL)
 	options := conversation.Options{
 		Store: s.Store, Events: services.Events, Keyring: s.Keyring, Logger: s.log,
 		Accounts: s.Accounts, Agents: services.Agents, Environments: services.Environments, Vaults: services.Vaults,
 		Installer: runtimes.NewInstaller(s.cfg.RuntimeDir), Gateway: services.Gateway,
 		MaxDepth: s.cfg.ConversationMaxDepth, OutputBudget: int64(s.cfg.LogOutputBudgetMB * (1 << 20)),
-		Timeouts: conversation.DefaultTimeouts,
+		PreviewURL: func(id string) string { return services.Previews.URL(preview.Target{SandboxID: id}) },
+		Timeouts:   conversation.DefaultTimeouts,
 		Machines: machine.Options{
 			Providers: providers, IdleTimeout: s.cfg.SandboxIdleTimeout, MaxLifetime: s.cfg.SandboxMaxLifetime,
 			FleetCeiling: s.fleetCeiling(), TenantCap: s.sandboxCap,
@@ -45,6 +49,11 @@ func (s *Server) wireEngine(services *api.Services) error {
 	services.Engine = conversation.New(options)
 	services.Engine.MakeTitles(s.workers)
 	s.queues[conversation.TitleQueue] = 20
+	services.Gateway.Meter = services.Engine.Meter
+	s.chores["idempotency keys"] = func(ctx context.Context) error { return idempotency.Prune(ctx, s.Store) }
+	if age := s.cfg.SandboxParkedExpiry; age > 0 {
+		s.chores["parked sandboxes"] = func(ctx context.Context) error { return services.Engine.ExpireParked(ctx, age) }
+	}
 	s.onStop(func(ctx context.Context) error {
 		services.Gateway.Drain(ctx)
 		services.Engine.Stop()

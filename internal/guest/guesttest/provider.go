@@ -157,3 +157,17 @@ func (m *machine) stop() {
 	}
 	m.started = nil
 }
+
+// Fork implements sandbox.Forker.
+func (p *Machines) Fork(_ context.Context, source, name string) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.machines[source] == nil {
+		return sandbox.ErrNotFound
+	}
+	if p.machines[source].stop(); p.machines[name] != nil {
+		return nil
+	}
+	p.machines[name] = &machine{}
+	return os.CopyFS(p.Root(name), os.DirFS(p.Root(source)))
+}

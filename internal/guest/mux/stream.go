@@ -228,3 +228,12 @@ func (s *Stream) PeerClosed() bool {
 	defer s.session.mu.Unlock()
 	return s.peerClosed
 }
+
+// AwaitClose returns once either end has closed the stream, or the session has ended.
+func (s *Stream) AwaitClose() {
+	s.session.mu.Lock()
+	defer s.session.mu.Unlock()
+	for !s.peerClosed && !s.closed && s.session.err == nil {
+		s.changed.Wait()
+	}
+}

@@ -45,8 +45,7 @@ func (p *Provider) createDisk(ctx context.Context, name string, disk sandbox.Dis
 		return err
 	}
 	if layers := layersOf(disk); len(layers) > 0 {
-		// A link is written with its directory entry, so no crash leaves it empty.
-		if err := os.Symlink(disk.Image+":"+strings.Join(disk.Layers, ":"), staging+"/layers"); err != nil {
+		if err := writeDisk(staging+"/layers", disk); err != nil {
 			return err
 		}
 		if err := p.useLayers(name, layers); err != nil {
@@ -61,6 +60,11 @@ func layersOf(disk sandbox.Disk) []string {
 		return disk.Layers
 	}
 	return append([]string{disk.Image}, disk.Layers...)
+}
+
+// writeDisk makes a link, which is written with its directory entry, so no crash leaves it empty.
+func writeDisk(path string, disk sandbox.Disk) error {
+	return os.Symlink(disk.Image+":"+strings.Join(disk.Layers, ":"), path)
 }
 
 func readDisk(dir string) (sandbox.Disk, error) {
@@ -82,7 +86,7 @@ func (p *Provider) destroyDisk(ctx context.Context, name string) error {
 	if err != nil {
 		return err
 	}
-	if err := p.releaseLayers(name, layersOf(disk)); err != nil {
+	if err := p.releaseLayers(ctx, name, layersOf(disk)); err != nil {
 		return err
 	}
 	return p.remove(ctx, staging)
@@ -97,7 +101,7 @@ type diskPlan struct {
 }
 
 func (p *Provider) planDisk(name string, mounts []sandbox.Mount) (diskPlan, error) {
-	disk, err := readDisk(p.path("machines", name))
+	disk, err := p.settledDisk(name)
 	if err != nil {
 		return diskPlan{}, err
 	}

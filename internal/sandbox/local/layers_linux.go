@@ -160,10 +160,15 @@ func (p *Provider) useLayers(name string, layers []string) error {
 	return nil
 }
 
-func (p *Provider) releaseLayers(name string, layers []string) error {
+func (p *Provider) releaseLayers(ctx context.Context, name string, layers []string) error {
 	for _, layer := range layers {
 		if err := os.Remove(p.path("layers", layer, "users", name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
+		}
+		if isFork(layer) {
+			if err := p.RemoveLayer(ctx, layer); err != nil && !errors.Is(err, sandbox.ErrInUse) {
+				return err
+			}
 		}
 	}
 	return nil

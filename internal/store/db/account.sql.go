@@ -50,7 +50,7 @@ func (q *Queries) DeleteInferenceCredential(ctx context.Context, arg DeleteInfer
 }
 
 const findAPIKey = `-- name: FindAPIKey :one
-SELECT k.id, k.user_id, k.conversation_id, k.sandbox_id, k.last_used_at, k.expires_at, k.revoked_at,
+SELECT k.id, k.user_id, k.conversation_id, k.sandbox_id, k.grant_kind, k.subject_id, k.last_used_at, k.expires_at, k.revoked_at,
        u.role, u.email_verified_at, u.suspended_at
 FROM api_keys k JOIN users u ON u.id = k.user_id
 WHERE k.hash = $1 AND u.deleted_at IS NULL
@@ -61,6 +61,8 @@ type FindAPIKeyRow struct {
 	UserID          string
 	ConversationID  string
 	SandboxID       string
+	GrantKind       string
+	SubjectID       string
 	LastUsedAt      Time
 	ExpiresAt       Time
 	RevokedAt       Time
@@ -77,6 +79,8 @@ func (q *Queries) FindAPIKey(ctx context.Context, hash []byte) (FindAPIKeyRow, e
 		&i.UserID,
 		&i.ConversationID,
 		&i.SandboxID,
+		&i.GrantKind,
+		&i.SubjectID,
 		&i.LastUsedAt,
 		&i.ExpiresAt,
 		&i.RevokedAt,
@@ -163,8 +167,8 @@ func (q *Queries) GetUserByEmail(ctx context.Context, email string) (User, error
 }
 
 const insertAPIKey = `-- name: InsertAPIKey :exec
-INSERT INTO api_keys (id, user_id, name, prefix, hash, conversation_id, sandbox_id, created_at, expires_at)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
+INSERT INTO api_keys (id, user_id, name, prefix, hash, conversation_id, sandbox_id, grant_kind, subject_id, created_at, expires_at)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
 `
 
 type InsertAPIKeyParams struct {
@@ -175,6 +179,8 @@ type InsertAPIKeyParams struct {
 	Hash           []byte
 	ConversationID string
 	SandboxID      string
+	GrantKind      string
+	SubjectID      string
 	CreatedAt      Time
 	ExpiresAt      Time
 }
@@ -188,6 +194,8 @@ func (q *Queries) InsertAPIKey(ctx context.Context, arg InsertAPIKeyParams) erro
 		arg.Hash,
 		arg.ConversationID,
 		arg.SandboxID,
+		arg.GrantKind,
+		arg.SubjectID,
 		arg.CreatedAt,
 		arg.ExpiresAt,
 	)
@@ -222,7 +230,7 @@ func (q *Queries) InsertUser(ctx context.Context, arg InsertUserParams) (int64, 
 }
 
 const listAPIKeys = `-- name: ListAPIKeys :many
-SELECT id, user_id, name, prefix, hash, conversation_id, sandbox_id, created_at, last_used_at, expires_at, revoked_at FROM api_keys WHERE user_id = $1 AND revoked_at IS NULL ORDER BY created_at DESC
+SELECT id, user_id, name, prefix, hash, conversation_id, sandbox_id, grant_kind, subject_id, created_at, last_used_at, expires_at, revoked_at FROM api_keys WHERE user_id = $1 AND revoked_at IS NULL AND grant_kind = '' ORDER BY created_at DESC
 `
 
 func (q *Queries) ListAPIKeys(ctx context.Context, userID string) ([]ApiKey, error) {
@@ -242,6 +250,8 @@ func (q *Queries) ListAPIKeys(ctx context.Context, userID string) ([]ApiKey, err
 			&i.Hash,
 			&i.ConversationID,
 			&i.SandboxID,
+			&i.GrantKind,
+			&i.SubjectID,
 			&i.CreatedAt,
 			&i.LastUsedAt,
 			&i.ExpiresAt,

@@ -36,8 +36,22 @@ func (q *Queries) DeleteConversation(ctx context.Context, arg DeleteConversation
 	return err
 }
 
+const deleteConversationLabels = `-- name: DeleteConversationLabels :exec
+DELETE FROM conversation_labels WHERE conversation_id = $1 AND user_id || '' = CAST($2 AS TEXT)
+`
+
+type DeleteConversationLabelsParams struct {
+	ConversationID string
+	UserID         string
+}
+
+func (q *Queries) DeleteConversationLabels(ctx context.Context, arg DeleteConversationLabelsParams) error {
+	_, err := q.db.ExecContext(ctx, deleteConversationLabels, arg.ConversationID, arg.UserID)
+	return err
+}
+
 const findChannelConversation = `-- name: FindChannelConversation :one
-SELECT c.id, c.user_id, c.agent_id, c.environment_id, c.vault_id, c.sandbox_id, c.sandbox_mode, c.status, c.runtime, c.title, c.source, c.channel_id, c.api_access, c.permission_policy, c.inherited_policies, c.network_environment_ids, c.overrides_environment, c.repositories, c.cwd, c.parent_id, c.root_id, c.lineage, c.runtime_session_id, c.session_sandbox_id, c.oauth_refused, c.turn_count, c.running_turn_id, c.input_tokens, c.output_tokens, c.last_active_at, c.last_read_at, c.inserted_at, c.updated_at FROM conversations c JOIN sandboxes s ON s.id = c.sandbox_id
+SELECT c.id, c.user_id, c.agent_id, c.environment_id, c.vault_id, c.sandbox_id, c.sandbox_mode, c.status, c.runtime, c.title, c.source, c.channel_id, c.api_access, c.permission_policy, c.inherited_policies, c.network_environment_ids, c.overrides_environment, c.repositories, c.cwd, c.parent_id, c.root_id, c.lineage, c.forked_from, c.labels, c.budgeted, c.terminate_when_done, c.can_steer, c.steers_due, c.runtime_session_id, c.session_sandbox_id, c.oauth_refused, c.turn_count, c.running_turn_id, c.input_tokens, c.output_tokens, c.last_active_at, c.last_read_at, c.inserted_at, c.updated_at FROM conversations c JOIN sandboxes s ON s.id = c.sandbox_id
 WHERE c.user_id = $1 AND c.channel_id = $2 AND c.agent_id = $3
     AND coalesce(c.environment_id, '') = CAST($4 AS TEXT) AND coalesce(c.vault_id, '') = CAST($5 AS TEXT)
     AND c.status NOT IN ('terminated', 'failed') AND s.status NOT IN ('terminated', 'failed')
@@ -84,6 +98,12 @@ func (q *Queries) FindChannelConversation(ctx context.Context, arg FindChannelCo
 		&i.ParentID,
 		&i.RootID,
 		&i.Lineage,
+		&i.ForkedFrom,
+		&i.Labels,
+		&i.Budgeted,
+		&i.TerminateWhenDone,
+		&i.CanSteer,
+		&i.SteersDue,
 		&i.RuntimeSessionID,
 		&i.SessionSandboxID,
 		&i.OauthRefused,
@@ -100,7 +120,7 @@ func (q *Queries) FindChannelConversation(ctx context.Context, arg FindChannelCo
 }
 
 const getConversation = `-- name: GetConversation :one
-SELECT id, user_id, agent_id, environment_id, vault_id, sandbox_id, sandbox_mode, status, runtime, title, source, channel_id, api_access, permission_policy, inherited_policies, network_environment_ids, overrides_environment, repositories, cwd, parent_id, root_id, lineage, runtime_session_id, session_sandbox_id, oauth_refused, turn_count, running_turn_id, input_tokens, output_tokens, last_active_at, last_read_at, inserted_at, updated_at FROM conversations WHERE id = $1 AND user_id = $2
+SELECT id, user_id, agent_id, environment_id, vault_id, sandbox_id, sandbox_mode, status, runtime, title, source, channel_id, api_access, permission_policy, inherited_policies, network_environment_ids, overrides_environment, repositories, cwd, parent_id, root_id, lineage, forked_from, labels, budgeted, terminate_when_done, can_steer, steers_due, runtime_session_id, session_sandbox_id, oauth_refused, turn_count, running_turn_id, input_tokens, output_tokens, last_active_at, last_read_at, inserted_at, updated_at FROM conversations WHERE id = $1 AND user_id = $2
 `
 
 type GetConversationParams struct {
@@ -134,6 +154,12 @@ func (q *Queries) GetConversation(ctx context.Context, arg GetConversationParams
 		&i.ParentID,
 		&i.RootID,
 		&i.Lineage,
+		&i.ForkedFrom,
+		&i.Labels,
+		&i.Budgeted,
+		&i.TerminateWhenDone,
+		&i.CanSteer,
+		&i.SteersDue,
 		&i.RuntimeSessionID,
 		&i.SessionSandboxID,
 		&i.OauthRefused,
@@ -152,11 +178,13 @@ func (q *Queries) GetConversation(ctx context.Context, arg GetConversationParams
 const insertConversation = `-- name: InsertConversation :one
 INSERT INTO conversations (id, user_id, agent_id, environment_id, vault_id, sandbox_id, sandbox_mode, status, runtime,
     title, source, channel_id, api_access, permission_policy, inherited_policies, network_environment_ids,
-    overrides_environment, repositories, cwd, parent_id, root_id, lineage, last_active_at, inserted_at, updated_at)
+    overrides_environment, repositories, cwd, parent_id, root_id, lineage, forked_from, budgeted, terminate_when_done,
+    last_active_at, inserted_at, updated_at)
 VALUES ($1, $2, $3, $4, $5, $6, $7, 'pending', $8,
     $9, $10, $11, $12, $13, $14, $15,
-    $16, $17, $18, $19, $20, $21, $22, $22, $22)
-RETURNING id, user_id, agent_id, environment_id, vault_id, sandbox_id, sandbox_mode, status, runtime, title, source, channel_id, api_access, permission_policy, inherited_policies, network_environment_ids, overrides_environment, repositories, cwd, parent_id, root_id, lineage, runtime_session_id, session_sandbox_id, oauth_refused, turn_count, running_turn_id, input_tokens, output_tokens, last_active_at, last_read_at, inserted_at, updated_at
+    $16, $17, $18, $19, $20, $21, $22, $23, $24,
+    $25, $25, $25)
+RETURNING id, user_id, agent_id, environment_id, vault_id, sandbox_id, sandbox_mode, status, runtime, title, source, channel_id, api_access, permission_policy, inherited_policies, network_environment_ids, overrides_environment, repositories, cwd, parent_id, root_id, lineage, forked_from, labels, budgeted, terminate_when_done, can_steer, steers_due, runtime_session_id, session_sandbox_id, oauth_refused, turn_count, running_turn_id, input_tokens, output_tokens, last_active_at, last_read_at, inserted_at, updated_at
 `
 
 type InsertConversationParams struct {
@@ -181,6 +209,9 @@ type InsertConversationParams struct {
 	ParentID              *string
 	RootID                string
 	Lineage               string
+	ForkedFrom            *string
+	Budgeted              bool
+	TerminateWhenDone     bool
 	LastActiveAt          Time
 }
 
@@ -207,6 +238,9 @@ func (q *Queries) InsertConversation(ctx context.Context, arg InsertConversation
 		arg.ParentID,
 		arg.RootID,
 		arg.Lineage,
+		arg.ForkedFrom,
+		arg.Budgeted,
+		arg.TerminateWhenDone,
 		arg.LastActiveAt,
 	)
 	var i Conversation
@@ -233,6 +267,12 @@ func (q *Queries) InsertConversation(ctx context.Context, arg InsertConversation
 		&i.ParentID,
 		&i.RootID,
 		&i.Lineage,
+		&i.ForkedFrom,
+		&i.Labels,
+		&i.Budgeted,
+		&i.TerminateWhenDone,
+		&i.CanSteer,
+		&i.SteersDue,
 		&i.RuntimeSessionID,
 		&i.SessionSandboxID,
 		&i.OauthRefused,
@@ -246,6 +286,21 @@ func (q *Queries) InsertConversation(ctx context.Context, arg InsertConversation
 		&i.UpdatedAt,
 	)
 	return i, err
+}
+
+const insertConversationLabel = `-- name: InsertConversationLabel :exec
+INSERT INTO conversation_labels (conversation_id, user_id, label) VALUES ($1, $2, $3)
+`
+
+type InsertConversationLabelParams struct {
+	ConversationID string
+	UserID         string
+	Label          string
+}
+
+func (q *Queries) InsertConversationLabel(ctx context.Context, arg InsertConversationLabelParams) error {
+	_, err := q.db.ExecContext(ctx, insertConversationLabel, arg.ConversationID, arg.UserID, arg.Label)
+	return err
 }
 
 const leaveChannel = `-- name: LeaveChannel :exec
@@ -348,7 +403,7 @@ func (q *Queries) ListConversationTree(ctx context.Context, arg ListConversation
 }
 
 const listConversations = `-- name: ListConversations :many
-SELECT c.id, c.user_id, c.agent_id, c.environment_id, c.vault_id, c.sandbox_id, c.sandbox_mode, c.status, c.runtime, c.title, c.source, c.channel_id, c.api_access, c.permission_policy, c.inherited_policies, c.network_environment_ids, c.overrides_environment, c.repositories, c.cwd, c.parent_id, c.root_id, c.lineage, c.runtime_session_id, c.session_sandbox_id, c.oauth_refused, c.turn_count, c.running_turn_id, c.input_tokens, c.output_tokens, c.last_active_at, c.last_read_at, c.inserted_at, c.updated_at, s.name AS sandbox_name, s.status AS sandbox_status, s.provider, s.mode,
+SELECT c.id, c.user_id, c.agent_id, c.environment_id, c.vault_id, c.sandbox_id, c.sandbox_mode, c.status, c.runtime, c.title, c.source, c.channel_id, c.api_access, c.permission_policy, c.inherited_policies, c.network_environment_ids, c.overrides_environment, c.repositories, c.cwd, c.parent_id, c.root_id, c.lineage, c.forked_from, c.labels, c.budgeted, c.terminate_when_done, c.can_steer, c.steers_due, c.runtime_session_id, c.session_sandbox_id, c.oauth_refused, c.turn_count, c.running_turn_id, c.input_tokens, c.output_tokens, c.last_active_at, c.last_read_at, c.inserted_at, c.updated_at, s.name AS sandbox_name, s.status AS sandbox_status, s.provider, s.mode,
     s.agent_id AS sandbox_agent_id, s.environment_id AS sandbox_environment_id, s.vault_id AS sandbox_vault_id,
     t.prompt AS first_prompt
 FROM conversations c
@@ -359,7 +414,8 @@ WHERE c.user_id = $1
     AND (c.channel_id = $3 OR $3 IS NULL)
     AND (c.parent_id IS NULL OR NOT CAST($4 AS BOOLEAN))
     AND c.status IN (SELECT value FROM json_each(CAST($5 AS TEXT)))
-ORDER BY c.updated_at DESC, c.id
+    AND c.updated_at <= $6 AND (c.updated_at < $6 OR c.id < CAST($7 AS TEXT))
+ORDER BY c.updated_at DESC, c.id DESC LIMIT CAST($8 AS BIGINT)
 `
 
 type ListConversationsParams struct {
@@ -368,6 +424,9 @@ type ListConversationsParams struct {
 	ChannelID *string
 	RootsOnly bool
 	Statuses  string
+	BeforeAt  Time
+	BeforeID  string
+	Most      int64
 }
 
 type ListConversationsRow struct {
@@ -389,6 +448,9 @@ func (q *Queries) ListConversations(ctx context.Context, arg ListConversationsPa
 		arg.ChannelID,
 		arg.RootsOnly,
 		arg.Statuses,
+		arg.BeforeAt,
+		arg.BeforeID,
+		arg.Most,
 	)
 	if err != nil {
 		return nil, err
@@ -420,6 +482,12 @@ func (q *Queries) ListConversations(ctx context.Context, arg ListConversationsPa
 			&i.Conversation.ParentID,
 			&i.Conversation.RootID,
 			&i.Conversation.Lineage,
+			&i.Conversation.ForkedFrom,
+			&i.Conversation.Labels,
+			&i.Conversation.Budgeted,
+			&i.Conversation.TerminateWhenDone,
+			&i.Conversation.CanSteer,
+			&i.Conversation.SteersDue,
 			&i.Conversation.RuntimeSessionID,
 			&i.Conversation.SessionSandboxID,
 			&i.Conversation.OauthRefused,
@@ -505,8 +573,137 @@ func (q *Queries) ListConversationsOnSandboxes(ctx context.Context, arg ListConv
 	return items, nil
 }
 
+const listLabelledConversations = `-- name: ListLabelledConversations :many
+SELECT c.id, c.user_id, c.agent_id, c.environment_id, c.vault_id, c.sandbox_id, c.sandbox_mode, c.status, c.runtime, c.title, c.source, c.channel_id, c.api_access, c.permission_policy, c.inherited_policies, c.network_environment_ids, c.overrides_environment, c.repositories, c.cwd, c.parent_id, c.root_id, c.lineage, c.forked_from, c.labels, c.budgeted, c.terminate_when_done, c.can_steer, c.steers_due, c.runtime_session_id, c.session_sandbox_id, c.oauth_refused, c.turn_count, c.running_turn_id, c.input_tokens, c.output_tokens, c.last_active_at, c.last_read_at, c.inserted_at, c.updated_at, s.name AS sandbox_name, s.status AS sandbox_status, s.provider, s.mode,
+    s.agent_id AS sandbox_agent_id, s.environment_id AS sandbox_environment_id, s.vault_id AS sandbox_vault_id,
+    t.prompt AS first_prompt
+FROM conversation_labels l
+CROSS JOIN conversations c
+JOIN sandboxes s ON s.id = c.sandbox_id
+LEFT JOIN turns t ON t.conversation_id = c.id AND t.turn_number = 1
+WHERE l.user_id = $1 AND l.label = $2 AND c.id = l.conversation_id
+    AND NOT EXISTS (
+        SELECT 1 FROM json_each(CAST($3 AS TEXT)) wanted
+        WHERE NOT EXISTS (SELECT 1 FROM conversation_labels has WHERE has.conversation_id = c.id AND has.label = wanted.value)
+    )
+    AND (c.agent_id = $4 OR $4 IS NULL)
+    AND (c.channel_id = $5 OR $5 IS NULL)
+    AND (c.parent_id IS NULL OR NOT CAST($6 AS BOOLEAN))
+    AND c.status IN (SELECT value FROM json_each(CAST($7 AS TEXT)))
+    AND c.updated_at <= $8 AND (c.updated_at < $8 OR c.id < CAST($9 AS TEXT))
+ORDER BY c.updated_at DESC, c.id DESC LIMIT CAST($10 AS BIGINT)
+`
+
+type ListLabelledConversationsParams struct {
+	UserID    string
+	Label     string
+	Labels    string
+	AgentID   *string
+	ChannelID *string
+	RootsOnly bool
+	Statuses  string
+	BeforeAt  Time
+	BeforeID  string
+	Most      int64
+}
+
+type ListLabelledConversationsRow struct {
+	Conversation         Conversation
+	SandboxName          string
+	SandboxStatus        string
+	Provider             string
+	Mode                 string
+	SandboxAgentID       *string
+	SandboxEnvironmentID *string
+	SandboxVaultID       *string
+	FirstPrompt          *string
+}
+
+// The same, starting from a label's index so that a rare one costs little.
+func (q *Queries) ListLabelledConversations(ctx context.Context, arg ListLabelledConversationsParams) ([]ListLabelledConversationsRow, error) {
+	rows, err := q.db.QueryContext(ctx, listLabelledConversations,
+		arg.UserID,
+		arg.Label,
+		arg.Labels,
+		arg.AgentID,
+		arg.ChannelID,
+		arg.RootsOnly,
+		arg.Statuses,
+		arg.BeforeAt,
+		arg.BeforeID,
+		arg.Most,
+	)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	items := []ListLabelledConversationsRow{}
+	for rows.Next() {
+		var i ListLabelledConversationsRow
+		if err := rows.Scan(
+			&i.Conversation.ID,
+			&i.Conversation.UserID,
+			&i.Conversation.AgentID,
+			&i.Conversation.EnvironmentID,
+			&i.Conversation.VaultID,
+			&i.Conversation.SandboxID,
+			&i.Conversation.SandboxMode,
+			&i.Conversation.Status,
+			&i.Conversation.Runtime,
+			&i.Conversation.Title,
+			&i.Conversation.Source,
+			&i.Conversation.ChannelID,
+			&i.Conversation.ApiAccess,
+			&i.Conversation.PermissionPolicy,
+			&i.Conversation.InheritedPolicies,
+			&i.Conversation.NetworkEnvironmentIds,
+			&i.Conversation.OverridesEnvironment,
+			&i.Conversation.Repositories,
+			&i.Conversation.Cwd,
+			&i.Conversation.ParentID,
+			&i.Conversation.RootID,
+			&i.Conversation.Lineage,
+			&i.Conversation.ForkedFrom,
+			&i.Conversation.Labels,
+			&i.Conversation.Budgeted,
+			&i.Conversation.TerminateWhenDone,
+			&i.Conversation.CanSteer,
+			&i.Conversation.SteersDue,
+			&i.Conversation.RuntimeSessionID,
+			&i.Conversation.SessionSandboxID,
+			&i.Conversation.OauthRefused,
+			&i.Conversation.TurnCount,
+			&i.Conversation.RunningTurnID,
+			&i.Conversation.InputTokens,
+			&i.Conversation.OutputTokens,
+			&i.Conversation.LastActiveAt,
+			&i.Conversation.LastReadAt,
+			&i.Conversation.InsertedAt,
+			&i.Conversation.UpdatedAt,
+			&i.SandboxName,
+			&i.SandboxStatus,
+			&i.Provider,
+			&i.Mode,
+			&i.SandboxAgentID,
+			&i.SandboxEnvironmentID,
+			&i.SandboxVaultID,
+			&i.FirstPrompt,
+		); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const listLiveConversationsOn = `-- name: ListLiveConversationsOn :many
-SELECT id, user_id, agent_id, environment_id, vault_id, sandbox_id, sandbox_mode, status, runtime, title, source, channel_id, api_access, permission_policy, inherited_policies, network_environment_ids, overrides_environment, repositories, cwd, parent_id, root_id, lineage, runtime_session_id, session_sandbox_id, oauth_refused, turn_count, running_turn_id, input_tokens, output_tokens, last_active_at, last_read_at, inserted_at, updated_at FROM conversations
+SELECT id, user_id, agent_id, environment_id, vault_id, sandbox_id, sandbox_mode, status, runtime, title, source, channel_id, api_access, permission_policy, inherited_policies, network_environment_ids, overrides_environment, repositories, cwd, parent_id, root_id, lineage, forked_from, labels, budgeted, terminate_when_done, can_steer, steers_due, runtime_session_id, session_sandbox_id, oauth_refused, turn_count, running_turn_id, input_tokens, output_tokens, last_active_at, last_read_at, inserted_at, updated_at FROM conversations
 WHERE sandbox_id = $1 AND user_id = $2 AND status NOT IN ('terminated', 'failed')
 ORDER BY updated_at
 `
@@ -548,6 +745,12 @@ func (q *Queries) ListLiveConversationsOn(ctx context.Context, arg ListLiveConve
 			&i.ParentID,
 			&i.RootID,
 			&i.Lineage,
+			&i.ForkedFrom,
+			&i.Labels,
+			&i.Budgeted,
+			&i.TerminateWhenDone,
+			&i.CanSteer,
+			&i.SteersDue,
 			&i.RuntimeSessionID,
 			&i.SessionSandboxID,
 			&i.OauthRefused,
@@ -593,8 +796,8 @@ UPDATE conversations
 SET status = $1, title = $2, runtime_session_id = $3, session_sandbox_id = $4,
     oauth_refused = $5, turn_count = $6, running_turn_id = $7,
     input_tokens = $8, output_tokens = $9, last_active_at = $10,
-    last_read_at = $11, updated_at = $12
-WHERE id = $13 AND user_id = $14
+    labels = $11, can_steer = $12, steers_due = $13, last_read_at = $14, updated_at = $15
+WHERE id = $16 AND user_id = $17
 `
 
 type SaveConversationParams struct {
@@ -608,6 +811,9 @@ type SaveConversationParams struct {
 	InputTokens      int64
 	OutputTokens     int64
 	LastActiveAt     Time
+	Labels           string
+	CanSteer         *bool
+	SteersDue        bool
 	LastReadAt       Time
 	UpdatedAt        Time
 	ID               string
@@ -626,6 +832,9 @@ func (q *Queries) SaveConversation(ctx context.Context, arg SaveConversationPara
 		arg.InputTokens,
 		arg.OutputTokens,
 		arg.LastActiveAt,
+		arg.Labels,
+		arg.CanSteer,
+		arg.SteersDue,
 		arg.LastReadAt,
 		arg.UpdatedAt,
 		arg.ID,
@@ -635,7 +844,7 @@ func (q *Queries) SaveConversation(ctx context.Context, arg SaveConversationPara
 }
 
 const showConversation = `-- name: ShowConversation :one
-SELECT c.id, c.user_id, c.agent_id, c.environment_id, c.vault_id, c.sandbox_id, c.sandbox_mode, c.status, c.runtime, c.title, c.source, c.channel_id, c.api_access, c.permission_policy, c.inherited_policies, c.network_environment_ids, c.overrides_environment, c.repositories, c.cwd, c.parent_id, c.root_id, c.lineage, c.runtime_session_id, c.session_sandbox_id, c.oauth_refused, c.turn_count, c.running_turn_id, c.input_tokens, c.output_tokens, c.last_active_at, c.last_read_at, c.inserted_at, c.updated_at, s.name AS sandbox_name, s.status AS sandbox_status, s.provider, s.mode,
+SELECT c.id, c.user_id, c.agent_id, c.environment_id, c.vault_id, c.sandbox_id, c.sandbox_mode, c.status, c.runtime, c.title, c.source, c.channel_id, c.api_access, c.permission_policy, c.inherited_policies, c.network_environment_ids, c.overrides_environment, c.repositories, c.cwd, c.parent_id, c.root_id, c.lineage, c.forked_from, c.labels, c.budgeted, c.terminate_when_done, c.can_steer, c.steers_due, c.runtime_session_id, c.session_sandbox_id, c.oauth_refused, c.turn_count, c.running_turn_id, c.input_tokens, c.output_tokens, c.last_active_at, c.last_read_at, c.inserted_at, c.updated_at, s.name AS sandbox_name, s.status AS sandbox_status, s.provider, s.mode,
     s.agent_id AS sandbox_agent_id, s.environment_id AS sandbox_environment_id, s.vault_id AS sandbox_vault_id,
     t.prompt AS first_prompt
 FROM conversations c
@@ -687,6 +896,12 @@ func (q *Queries) ShowConversation(ctx context.Context, arg ShowConversationPara
 		&i.Conversation.ParentID,
 		&i.Conversation.RootID,
 		&i.Conversation.Lineage,
+		&i.Conversation.ForkedFrom,
+		&i.Conversation.Labels,
+		&i.Conversation.Budgeted,
+		&i.Conversation.TerminateWhenDone,
+		&i.Conversation.CanSteer,
+		&i.Conversation.SteersDue,
 		&i.Conversation.RuntimeSessionID,
 		&i.Conversation.SessionSandboxID,
 		&i.Conversation.OauthRefused,

@@ -144,7 +144,7 @@ func (q *Queries) NextExportPart(ctx context.Context, arg NextExportPartParams) 
 }
 
 const pageTurns = `-- name: PageTurns :many
-SELECT id, user_id, conversation_id, turn_number, status, origin, image_count, exit_code, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, after_event_id, started_at, ended_at, inserted_at, failure, prompt, reply FROM turns WHERE conversation_id = $1 AND user_id = $2 AND turn_number > $3 ORDER BY turn_number LIMIT 10
+SELECT id, user_id, conversation_id, turn_number, status, origin, queued, steers, copied, metered_tokens, image_count, exit_code, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, after_event_id, started_at, ended_at, inserted_at, failure, prompt, reply FROM turns WHERE conversation_id = $1 AND user_id = $2 AND turn_number > $3 ORDER BY turn_number LIMIT 10
 `
 
 type PageTurnsParams struct {
@@ -169,6 +169,10 @@ func (q *Queries) PageTurns(ctx context.Context, arg PageTurnsParams) ([]Turn, e
 			&i.TurnNumber,
 			&i.Status,
 			&i.Origin,
+			&i.Queued,
+			&i.Steers,
+			&i.Copied,
+			&i.MeteredTokens,
 			&i.ImageCount,
 			&i.ExitCode,
 			&i.InputTokens,

@@ -51,6 +51,8 @@ type ApiKey struct {
 	Hash           []byte
 	ConversationID string
 	SandboxID      string
+	GrantKind      string
+	SubjectID      string
 	CreatedAt      Time
 	LastUsedAt     Time
 	ExpiresAt      Time
@@ -73,6 +75,22 @@ type BrokerAuthority struct {
 	ID          int64
 	Certificate []byte
 	SealedKey   []byte
+}
+
+type Budget struct {
+	ConversationID   string
+	UserID           string
+	RootID           string
+	MaxTokens        int64
+	MaxSeconds       int64
+	MaxConversations int64
+	Tokens           int64
+	Conversations    int64
+	Microseconds     int64
+	Running          int64
+	CountedAt        Time
+	StoppedFor       *string
+	Watched          bool
 }
 
 type Conversation struct {
@@ -98,6 +116,12 @@ type Conversation struct {
 	ParentID              *string
 	RootID                string
 	Lineage               string
+	ForkedFrom            *string
+	Labels                string
+	Budgeted              bool
+	TerminateWhenDone     bool
+	CanSteer              *bool
+	SteersDue             bool
 	RuntimeSessionID      *string
 	SessionSandboxID      *string
 	OauthRefused          bool
@@ -109,6 +133,12 @@ type Conversation struct {
 	LastReadAt            Time
 	InsertedAt            Time
 	UpdatedAt             Time
+}
+
+type ConversationLabel struct {
+	ConversationID string
+	UserID         string
+	Label          string
 }
 
 type ConversationSecret struct {
@@ -202,6 +232,14 @@ type ExportPart struct {
 	Sealed   []byte
 }
 
+type IdempotentAnswer struct {
+	UserID      string
+	Key         string
+	RequestHash []byte
+	Answer      string
+	InsertedAt  Time
+}
+
 type InferenceCredential struct {
 	UserID    string
 	Provider  string
@@ -282,6 +320,8 @@ type Sandbox struct {
 	NetworkEnvironmentIds string
 	Repositories          string
 	CleanupDue            bool
+	QueuedAt              Time
+	ForkOf                *string
 	UnreachableAt         Time
 	LastResumedAt         Time
 	LastActiveAt          Time
@@ -390,6 +430,10 @@ type Turn struct {
 	TurnNumber       *int64
 	Status           string
 	Origin           string
+	Queued           bool
+	Steers           *string
+	Copied           bool
+	MeteredTokens    int64
 	ImageCount       int64
 	ExitCode         *int64
 	InputTokens      *int64

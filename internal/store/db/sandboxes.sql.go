@@ -8,7 +8,7 @@ import (
 )
 
 const countAwakeFleet = `-- name: CountAwakeFleet :one
-SELECT count(*) FROM sandboxes WHERE status IN ('pending', 'starting', 'ready')
+SELECT count(*) FROM sandboxes WHERE status IN ('pending', 'starting', 'ready') AND queued_at IS NULL
 `
 
 func (q *Queries) CountAwakeFleet(ctx context.Context) (int64, error) {
@@ -19,7 +19,7 @@ func (q *Queries) CountAwakeFleet(ctx context.Context) (int64, error) {
 }
 
 const countAwakeSandboxes = `-- name: CountAwakeSandboxes :one
-SELECT count(*) FROM sandboxes WHERE user_id = $1 AND status IN ('pending', 'starting', 'ready')
+SELECT count(*) FROM sandboxes WHERE user_id = $1 AND status IN ('pending', 'starting', 'ready') AND queued_at IS NULL
 `
 
 func (q *Queries) CountAwakeSandboxes(ctx context.Context, userID string) (int64, error) {
@@ -29,8 +29,19 @@ func (q *Queries) CountAwakeSandboxes(ctx context.Context, userID string) (int64
 	return count, err
 }
 
+const countQueuedSandboxes = `-- name: CountQueuedSandboxes :one
+SELECT count(*) FROM sandboxes WHERE user_id = $1 AND queued_at IS NOT NULL
+`
+
+func (q *Queries) CountQueuedSandboxes(ctx context.Context, userID string) (int64, error) {
+	row := q.db.QueryRowContext(ctx, countQueuedSandboxes, userID)
+	var count int64
+	err := row.Scan(&count)
+	return count, err
+}
+
 const findHomeSandbox = `-- name: FindHomeSandbox :one
-SELECT id, user_id, name, provider, mode, status, runtime, agent_id, environment_id, vault_id, network_environment_ids, repositories, cleanup_due, unreachable_at, last_resumed_at, last_active_at, inserted_at, updated_at FROM sandboxes
+SELECT id, user_id, name, provider, mode, status, runtime, agent_id, environment_id, vault_id, network_environment_ids, repositories, cleanup_due, queued_at, fork_of, unreachable_at, last_resumed_at, last_active_at, inserted_at, updated_at FROM sandboxes
 WHERE user_id = $1 AND agent_id = $2 AND mode = 'persistent' AND status NOT IN ('terminated', 'failed')
     AND coalesce(environment_id, '') = CAST($3 AS TEXT) AND coalesce(vault_id, '') = CAST($4 AS TEXT)
     AND network_environment_ids = $5 AND repositories = $6
@@ -69,6 +80,40 @@ func (q *Queries) FindHomeSandbox(ctx context.Context, arg FindHomeSandboxParams
 		&i.NetworkEnvironmentIds,
 		&i.Repositories,
 		&i.CleanupDue,
+		&i.QueuedAt,
+		&i.ForkOf,
+		&i.UnreachableAt,
+		&i.LastResumedAt,
+		&i.LastActiveAt,
+		&i.InsertedAt,
+		&i.UpdatedAt,
+	)
+	return i, err
+}
+
+const firstQueuedSandbox = `-- name: FirstQueuedSandbox :one
+SELECT id, user_id, name, provider, mode, status, runtime, agent_id, environment_id, vault_id, network_environment_ids, repositories, cleanup_due, queued_at, fork_of, unreachable_at, last_resumed_at, last_active_at, inserted_at, updated_at FROM sandboxes WHERE user_id = $1 AND queued_at IS NOT NULL ORDER BY queued_at LIMIT 1
+`
+
+func (q *Queries) FirstQueuedSandbox(ctx context.Context, userID string) (Sandbox, error) {
+	row := q.db.QueryRowContext(ctx, firstQueuedSandbox, userID)
+	var i Sandbox
+	err := row.Scan(
+		&i.ID,
+		&i.UserID,
+		&i.Name,
+		&i.Provider,
+		&i.Mode,
+		&i.Status,
+		&i.Runtime,
+		&i.AgentID,
+		&i.EnvironmentID,
+		&i.VaultID,
+		&i.NetworkEnvironmentIds,
+		&i.Repositories,
+		&i.CleanupDue,
+		&i.QueuedAt,
+		&i.ForkOf,
 		&i.UnreachableAt,
 		&i.LastResumedAt,
 		&i.LastActiveAt,
@@ -79,7 +124,7 @@ func (q *Queries) FindHomeSandbox(ctx context.Context, arg FindHomeSandboxParams
 }
 
 const getSandbox = `-- name: GetSandbox :one
-SELECT id, user_id, name, provider, mode, status, runtime, agent_id, environment_id, vault_id, network_environment_ids, repositories, cleanup_due, unreachable_at, last_resumed_at, last_active_at, inserted_at, updated_at FROM sandboxes WHERE user_id = $1 AND id = $2
+SELECT id, user_id, name, provider, mode, status, runtime, agent_id, environment_id, vault_id, network_environment_ids, repositories, cleanup_due, queued_at, fork_of, unreachable_at, last_resumed_at, last_active_at, inserted_at, updated_at FROM sandboxes WHERE user_id = $1 AND id = $2
 `
 
 type GetSandboxParams struct {
@@ -104,6 +149,8 @@ func (q *Queries) GetSandbox(ctx context.Context, arg GetSandboxParams) (Sandbox
 		&i.NetworkEnvironmentIds,
 		&i.Repositories,
 		&i.CleanupDue,
+		&i.QueuedAt,
+		&i.ForkOf,
 		&i.UnreachableAt,
 		&i.LastResumedAt,
 		&i.LastActiveAt,
@@ -114,7 +161,7 @@ func (q *Queries) GetSandbox(ctx context.Context, arg GetSandboxParams) (Sandbox
 }
 
 const getSandboxByName = `-- name: GetSandboxByName :one
-SELECT id, user_id, name, provider, mode, status, runtime, agent_id, environment_id, vault_id, network_environment_ids, repositories, cleanup_due, unreachable_at, last_resumed_at, last_active_at, inserted_at, updated_at FROM sandboxes WHERE name = $1
+SELECT id, user_id, name, provider, mode, status, runtime, agent_id, environment_id, vault_id, network_environment_ids, repositories, cleanup_due, queued_at, fork_of, unreachable_at, last_resumed_at, last_active_at, inserted_at, updated_at FROM sandboxes WHERE name = $1
 `
 
 func (q *Queries) GetSandboxByName(ctx context.Context, name string) (Sandbox, error) {
@@ -134,6 +181,8 @@ func (q *Queries) GetSandboxByName(ctx context.Context, name string) (Sandbox, e
 		&i.NetworkEnvironmentIds,
 		&i.Repositories,
 		&i.CleanupDue,
+		&i.QueuedAt,
+		&i.ForkOf,
 		&i.UnreachableAt,
 		&i.LastResumedAt,
 		&i.LastActiveAt,
@@ -145,10 +194,10 @@ func (q *Queries) GetSandboxByName(ctx context.Context, name string) (Sandbox, e
 
 const insertSandbox = `-- name: InsertSandbox :one
 INSERT INTO sandboxes (id, user_id, name, provider, mode, status, runtime, agent_id, environment_id, vault_id,
-    network_environment_ids, repositories, last_active_at, inserted_at, updated_at)
-VALUES ($1, $2, $3, $4, $5, 'pending', $6, $7, $8, $9,
-    $10, $11, $12, $12, $12)
-RETURNING id, user_id, name, provider, mode, status, runtime, agent_id, environment_id, vault_id, network_environment_ids, repositories, cleanup_due, unreachable_at, last_resumed_at, last_active_at, inserted_at, updated_at
+    network_environment_ids, repositories, queued_at, fork_of, last_active_at, inserted_at, updated_at)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10,
+    $11, $12, $13, $14, $15, $15, $15)
+RETURNING id, user_id, name, provider, mode, status, runtime, agent_id, environment_id, vault_id, network_environment_ids, repositories, cleanup_due, queued_at, fork_of, unreachable_at, last_resumed_at, last_active_at, inserted_at, updated_at
 `
 
 type InsertSandboxParams struct {
@@ -157,12 +206,15 @@ type InsertSandboxParams struct {
 	Name                  string
 	Provider              string
 	Mode                  string
+	Status                string
 	Runtime               string
 	AgentID               *string
 	EnvironmentID         *string
 	VaultID               *string
 	NetworkEnvironmentIds string
 	Repositories          string
+	QueuedAt              Time
+	ForkOf                *string
 	LastActiveAt          Time
 }
 
@@ -173,12 +225,15 @@ func (q *Queries) InsertSandbox(ctx context.Context, arg InsertSandboxParams) (S
 		arg.Name,
 		arg.Provider,
 		arg.Mode,
+		arg.Status,
 		arg.Runtime,
 		arg.AgentID,
 		arg.EnvironmentID,
 		arg.VaultID,
 		arg.NetworkEnvironmentIds,
 		arg.Repositories,
+		arg.QueuedAt,
+		arg.ForkOf,
 		arg.LastActiveAt,
 	)
 	var i Sandbox
@@ -196,6 +251,8 @@ func (q *Queries) InsertSandbox(ctx context.Context, arg InsertSandboxParams) (S
 		&i.NetworkEnvironmentIds,
 		&i.Repositories,
 		&i.CleanupDue,
+		&i.QueuedAt,
+		&i.ForkOf,
 		&i.UnreachableAt,
 		&i.LastResumedAt,
 		&i.LastActiveAt,
@@ -206,7 +263,7 @@ func (q *Queries) InsertSandbox(ctx context.Context, arg InsertSandboxParams) (S
 }
 
 const listLiveSandboxesBuiltOn = `-- name: ListLiveSandboxesBuiltOn :many
-SELECT id, user_id, name, provider, mode, status, runtime, agent_id, environment_id, vault_id, network_environment_ids, repositories, cleanup_due, unreachable_at, last_resumed_at, last_active_at, inserted_at, updated_at FROM sandboxes
+SELECT id, user_id, name, provider, mode, status, runtime, agent_id, environment_id, vault_id, network_environment_ids, repositories, cleanup_due, queued_at, fork_of, unreachable_at, last_resumed_at, last_active_at, inserted_at, updated_at FROM sandboxes
 WHERE user_id = $1 AND status NOT IN ('terminated', 'failed')
     AND (agent_id = CAST($2 AS TEXT) OR environment_id = CAST($2 AS TEXT) OR vault_id = CAST($2 AS TEXT))
 `
@@ -239,6 +296,8 @@ func (q *Queries) ListLiveSandboxesBuiltOn(ctx context.Context, arg ListLiveSand
 			&i.NetworkEnvironmentIds,
 			&i.Repositories,
 			&i.CleanupDue,
+			&i.QueuedAt,
+			&i.ForkOf,
 			&i.UnreachableAt,
 			&i.LastResumedAt,
 			&i.LastActiveAt,
@@ -258,8 +317,35 @@ func (q *Queries) ListLiveSandboxesBuiltOn(ctx context.Context, arg ListLiveSand
 	return items, nil
 }
 
+const listQueuedTenants = `-- name: ListQueuedTenants :many
+SELECT user_id FROM sandboxes WHERE queued_at IS NOT NULL GROUP BY user_id ORDER BY min(queued_at)
+`
+
+func (q *Queries) ListQueuedTenants(ctx context.Context) ([]string, error) {
+	rows, err := q.db.QueryContext(ctx, listQueuedTenants)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	items := []string{}
+	for rows.Next() {
+		var user_id string
+		if err := rows.Scan(&user_id); err != nil {
+			return nil, err
+		}
+		items = append(items, user_id)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
 const listSandboxes = `-- name: ListSandboxes :many
-SELECT id, user_id, name, provider, mode, status, runtime, agent_id, environment_id, vault_id, network_environment_ids, repositories, cleanup_due, unreachable_at, last_resumed_at, last_active_at, inserted_at, updated_at FROM sandboxes
+SELECT id, user_id, name, provider, mode, status, runtime, agent_id, environment_id, vault_id, network_environment_ids, repositories, cleanup_due, queued_at, fork_of, unreachable_at, last_resumed_at, last_active_at, inserted_at, updated_at FROM sandboxes
 WHERE user_id = $1 AND status IN (SELECT value FROM json_each(CAST($2 AS TEXT)))
 ORDER BY inserted_at DESC
 `
@@ -292,6 +378,8 @@ func (q *Queries) ListSandboxes(ctx context.Context, arg ListSandboxesParams) ([
 			&i.NetworkEnvironmentIds,
 			&i.Repositories,
 			&i.CleanupDue,
+			&i.QueuedAt,
+			&i.ForkOf,
 			&i.UnreachableAt,
 			&i.LastResumedAt,
 			&i.LastActiveAt,
@@ -312,7 +400,7 @@ func (q *Queries) ListSandboxes(ctx context.Context, arg ListSandboxesParams) ([
 }
 
 const listSandboxesNeedingOwners = `-- name: ListSandboxesNeedingOwners :many
-SELECT id, user_id FROM sandboxes WHERE status IN ('pending', 'starting', 'ready')
+SELECT id, user_id FROM sandboxes WHERE status IN ('pending', 'starting', 'ready') AND queued_at IS NULL
 UNION ALL
 SELECT id, user_id FROM sandboxes WHERE cleanup_due
 `
@@ -331,6 +419,38 @@ func (q *Queries) ListSandboxesNeedingOwners(ctx context.Context) ([]ListSandbox
 	items := []ListSandboxesNeedingOwnersRow{}
 	for rows.Next() {
 		var i ListSandboxesNeedingOwnersRow
+		if err := rows.Scan(&i.ID, &i.UserID); err != nil {
+			return nil, err
+		}
+		items = append(items, i)
+	}
+	if err := rows.Close(); err != nil {
+		return nil, err
+	}
+	if err := rows.Err(); err != nil {
+		return nil, err
+	}
+	return items, nil
+}
+
+const listSandboxesParkedBefore = `-- name: ListSandboxesParkedBefore :many
+SELECT id, user_id FROM sandboxes WHERE status = 'suspended' AND updated_at < $1 ORDER BY updated_at LIMIT 1000
+`
+
+type ListSandboxesParkedBeforeRow struct {
+	ID     string
+	UserID string
+}
+
+func (q *Queries) ListSandboxesParkedBefore(ctx context.Context, updatedAt Time) ([]ListSandboxesParkedBeforeRow, error) {
+	rows, err := q.db.QueryContext(ctx, listSandboxesParkedBefore, updatedAt)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	items := []ListSandboxesParkedBeforeRow{}
+	for rows.Next() {
+		var i ListSandboxesParkedBeforeRow
 		if err := rows.Scan(&i.ID, &i.UserID); err != nil {
 			return nil, err
 		}
@@ -367,15 +487,17 @@ func (q *Queries) SandboxIsBusy(ctx context.Context, arg SandboxIsBusyParams) (b
 
 const saveSandboxState = `-- name: SaveSandboxState :exec
 UPDATE sandboxes
-SET status = $1, cleanup_due = $2, unreachable_at = $3,
-    last_resumed_at = $4, last_active_at = $5, updated_at = $6
-WHERE user_id = $7 AND id = $8
+SET status = $1, cleanup_due = $2, unreachable_at = $3, queued_at = $4, fork_of = $5,
+    last_resumed_at = $6, last_active_at = $7, updated_at = $8
+WHERE user_id = $9 AND id = $10
 `
 
 type SaveSandboxStateParams struct {
 	Status        string
 	CleanupDue    bool
 	UnreachableAt Time
+	QueuedAt      Time
+	ForkOf        *string
 	LastResumedAt Time
 	LastActiveAt  Time
 	UpdatedAt     Time
@@ -388,6 +510,8 @@ func (q *Queries) SaveSandboxState(ctx context.Context, arg SaveSandboxStatePara
 		arg.Status,
 		arg.CleanupDue,
 		arg.UnreachableAt,
+		arg.QueuedAt,
+		arg.ForkOf,
 		arg.LastResumedAt,
 		arg.LastActiveAt,
 		arg.UpdatedAt,

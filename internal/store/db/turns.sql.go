@@ -7,8 +7,26 @@ import (
 	"context"
 )
 
+const deletePendingTurn = `-- name: DeletePendingTurn :execrows
+DELETE FROM turns WHERE id = $1 AND conversation_id = $2 AND user_id = $3 AND turn_number IS NULL
+`
+
+type DeletePendingTurnParams struct {
+	ID             string
+	ConversationID string
+	UserID         string
+}
+
+func (q *Queries) DeletePendingTurn(ctx context.Context, arg DeletePendingTurnParams) (int64, error) {
+	result, err := q.db.ExecContext(ctx, deletePendingTurn, arg.ID, arg.ConversationID, arg.UserID)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
+}
+
 const getLastTurn = `-- name: GetLastTurn :one
-SELECT id, user_id, conversation_id, turn_number, status, origin, image_count, exit_code, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, after_event_id, started_at, ended_at, inserted_at, failure, prompt, reply FROM turns WHERE conversation_id = $1 AND user_id = $2 AND turn_number IS NOT NULL ORDER BY turn_number DESC LIMIT 1
+SELECT id, user_id, conversation_id, turn_number, status, origin, queued, steers, copied, metered_tokens, image_count, exit_code, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, after_event_id, started_at, ended_at, inserted_at, failure, prompt, reply FROM turns WHERE conversation_id = $1 AND user_id = $2 AND turn_number IS NOT NULL ORDER BY turn_number DESC LIMIT 1
 `
 
 type GetLastTurnParams struct {
@@ -26,6 +44,10 @@ func (q *Queries) GetLastTurn(ctx context.Context, arg GetLastTurnParams) (Turn,
 		&i.TurnNumber,
 		&i.Status,
 		&i.Origin,
+		&i.Queued,
+		&i.Steers,
+		&i.Copied,
+		&i.MeteredTokens,
 		&i.ImageCount,
 		&i.ExitCode,
 		&i.InputTokens,
@@ -44,7 +66,7 @@ func (q *Queries) GetLastTurn(ctx context.Context, arg GetLastTurnParams) (Turn,
 }
 
 const getTurn = `-- name: GetTurn :one
-SELECT id, user_id, conversation_id, turn_number, status, origin, image_count, exit_code, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, after_event_id, started_at, ended_at, inserted_at, failure, prompt, reply FROM turns WHERE id = $1 AND conversation_id = $2 AND user_id = $3
+SELECT id, user_id, conversation_id, turn_number, status, origin, queued, steers, copied, metered_tokens, image_count, exit_code, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, after_event_id, started_at, ended_at, inserted_at, failure, prompt, reply FROM turns WHERE id = $1 AND conversation_id = $2 AND user_id = $3
 `
 
 type GetTurnParams struct {
@@ -63,6 +85,10 @@ func (q *Queries) GetTurn(ctx context.Context, arg GetTurnParams) (Turn, error) 
 		&i.TurnNumber,
 		&i.Status,
 		&i.Origin,
+		&i.Queued,
+		&i.Steers,
+		&i.Copied,
+		&i.MeteredTokens,
 		&i.ImageCount,
 		&i.ExitCode,
 		&i.InputTokens,
@@ -110,9 +136,9 @@ func (q *Queries) GetTurnImage(ctx context.Context, arg GetTurnImageParams) (Get
 }
 
 const insertTurn = `-- name: InsertTurn :one
-INSERT INTO turns (id, user_id, conversation_id, status, origin, prompt, image_count, after_event_id, inserted_at)
-VALUES ($1, $2, $3, 'pending', $4, $5, $6, $7, $8)
-RETURNING id, user_id, conversation_id, turn_number, status, origin, image_count, exit_code, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, after_event_id, started_at, ended_at, inserted_at, failure, prompt, reply
+INSERT INTO turns (id, user_id, conversation_id, status, origin, queued, steers, prompt, image_count, after_event_id, inserted_at)
+VALUES ($1, $2, $3, 'pending', $4, $5, $6, $7, $8, $9, $10)
+RETURNING id, user_id, conversation_id, turn_number, status, origin, queued, steers, copied, metered_tokens, image_count, exit_code, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, after_event_id, started_at, ended_at, inserted_at, failure, prompt, reply
 `
 
 type InsertTurnParams struct {
@@ -120,6 +146,8 @@ type InsertTurnParams struct {
 	UserID         string
 	ConversationID string
 	Origin         string
+	Queued         bool
+	Steers         *string
 	Prompt         string
 	ImageCount     int64
 	AfterEventID   int64
@@ -132,6 +160,8 @@ func (q *Queries) InsertTurn(ctx context.Context, arg InsertTurnParams) (Turn, e
 		arg.UserID,
 		arg.ConversationID,
 		arg.Origin,
+		arg.Queued,
+		arg.Steers,
 		arg.Prompt,
 		arg.ImageCount,
 		arg.AfterEventID,
@@ -145,6 +175,10 @@ func (q *Queries) InsertTurn(ctx context.Context, arg InsertTurnParams) (Turn, e
 		&i.TurnNumber,
 		&i.Status,
 		&i.Origin,
+		&i.Queued,
+		&i.Steers,
+		&i.Copied,
+		&i.MeteredTokens,
 		&i.ImageCount,
 		&i.ExitCode,
 		&i.InputTokens,
@@ -184,7 +218,7 @@ func (q *Queries) InsertTurnImage(ctx context.Context, arg InsertTurnImageParams
 }
 
 const listPendingTurns = `-- name: ListPendingTurns :many
-SELECT id, user_id, conversation_id, turn_number, status, origin, image_count, exit_code, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, after_event_id, started_at, ended_at, inserted_at, failure, prompt, reply FROM turns WHERE conversation_id = $1 AND user_id = $2 AND turn_number IS NULL ORDER BY inserted_at, id
+SELECT id, user_id, conversation_id, turn_number, status, origin, queued, steers, copied, metered_tokens, image_count, exit_code, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, after_event_id, started_at, ended_at, inserted_at, failure, prompt, reply FROM turns WHERE conversation_id = $1 AND user_id = $2 AND turn_number IS NULL ORDER BY inserted_at, id
 `
 
 type ListPendingTurnsParams struct {
@@ -208,6 +242,10 @@ func (q *Queries) ListPendingTurns(ctx context.Context, arg ListPendingTurnsPara
 			&i.TurnNumber,
 			&i.Status,
 			&i.Origin,
+			&i.Queued,
+			&i.Steers,
+			&i.Copied,
+			&i.MeteredTokens,
 			&i.ImageCount,
 			&i.ExitCode,
 			&i.InputTokens,
@@ -236,7 +274,7 @@ func (q *Queries) ListPendingTurns(ctx context.Context, arg ListPendingTurnsPara
 }
 
 const listTurns = `-- name: ListTurns :many
-SELECT id, user_id, conversation_id, turn_number, status, origin, image_count, exit_code, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, after_event_id, started_at, ended_at, inserted_at, failure, prompt, reply FROM turns WHERE conversation_id = $1 AND user_id = $2 AND turn_number IS NOT NULL ORDER BY turn_number
+SELECT id, user_id, conversation_id, turn_number, status, origin, queued, steers, copied, metered_tokens, image_count, exit_code, input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, after_event_id, started_at, ended_at, inserted_at, failure, prompt, reply FROM turns WHERE conversation_id = $1 AND user_id = $2 AND turn_number IS NOT NULL ORDER BY turn_number
 `
 
 type ListTurnsParams struct {
@@ -260,6 +298,10 @@ func (q *Queries) ListTurns(ctx context.Context, arg ListTurnsParams) ([]Turn, e
 			&i.TurnNumber,
 			&i.Status,
 			&i.Origin,
+			&i.Queued,
+			&i.Steers,
+			&i.Copied,
+			&i.MeteredTokens,
 			&i.ImageCount,
 			&i.ExitCode,
 			&i.InputTokens,
@@ -291,8 +333,8 @@ const saveTurn = `-- name: SaveTurn :exec
 UPDATE turns
 SET turn_number = $1, status = $2, exit_code = $3, started_at = $4, ended_at = $5,
     failure = $6, reply = $7, input_tokens = $8, output_tokens = $9,
-    cache_read_tokens = $10, cache_write_tokens = $11
-WHERE id = $12 AND user_id = $13
+    cache_read_tokens = $10, cache_write_tokens = $11, steers = $12, metered_tokens = $13
+WHERE id = $14 AND user_id = $15
 `
 
 type SaveTurnParams struct {
@@ -307,6 +349,8 @@ type SaveTurnParams struct {
 	OutputTokens     *int64
 	CacheReadTokens  *int64
 	CacheWriteTokens *int64
+	Steers           *string
+	MeteredTokens    int64
 	ID               string
 	UserID           string
 }
@@ -324,6 +368,8 @@ func (q *Queries) SaveTurn(ctx context.Context, arg SaveTurnParams) error {
 		arg.OutputTokens,
 		arg.CacheReadTokens,
 		arg.CacheWriteTokens,
+		arg.Steers,
+		arg.MeteredTokens,
 		arg.ID,
 		arg.UserID,
 	)

@@ -29,6 +29,8 @@ CREATE TABLE api_keys (
     hash            BYTEA NOT NULL UNIQUE,
     conversation_id TEXT NOT NULL, -- these two are empty unless it is a sandbox's token
     sandbox_id      TEXT NOT NULL,
+    grant_kind      TEXT NOT NULL, -- these two are empty unless it reaches one thing only
+    subject_id      TEXT NOT NULL,
     created_at      BIGINT NOT NULL,
     last_used_at    BIGINT,
     expires_at      BIGINT,

@@ -17,6 +17,10 @@ CREATE TABLE sandboxes (
     repositories TEXT NOT NULL DEFAULT '',
     -- The machine has yet to be stopped or, if the status is final, destroyed.
     cleanup_due BOOLEAN NOT NULL DEFAULT false,
+    -- It waits for room under the caps, and does not count against them yet.
+    queued_at BIGINT,
+    -- The sandbox whose owner has yet to copy its disk for this one.
+    fork_of TEXT,
     unreachable_at BIGINT,
     last_resumed_at BIGINT,
     last_active_at BIGINT NOT NULL,
@@ -24,7 +28,10 @@ CREATE TABLE sandboxes (
     updated_at BIGINT NOT NULL
 );
 CREATE INDEX sandboxes_by_user ON sandboxes (user_id, inserted_at);
-CREATE INDEX sandboxes_awake ON sandboxes (user_id) WHERE status IN ('pending', 'starting', 'ready');
+CREATE INDEX sandboxes_awake ON sandboxes (user_id) WHERE status IN ('pending', 'starting', 'ready') AND queued_at IS NULL;
+CREATE INDEX sandboxes_queued ON sandboxes (user_id, queued_at) WHERE queued_at IS NOT NULL;
+CREATE INDEX sandboxes_to_copy ON sandboxes (fork_of) WHERE fork_of IS NOT NULL;
+CREATE INDEX sandboxes_parked ON sandboxes (updated_at) WHERE status = 'suspended';
 CREATE INDEX sandboxes_to_clean_up ON sandboxes (id) WHERE cleanup_due;
 CREATE INDEX sandboxes_by_agent ON sandboxes (agent_id, user_id, mode);
 CREATE INDEX sandboxes_by_environment ON sandboxes (environment_id) WHERE environment_id IS NOT NULL;
@@ -57,6 +64,16 @@ CREATE TABLE conversations (
     root_id TEXT NOT NULL,
     -- The ids from the root down to itself, joined by slashes. It outlives an ancestor's deletion.
     lineage TEXT NOT NULL,
+    forked_from TEXT,
+    -- A JSON object, or empty. conversation_labels has the same, to filter by.
+    labels TEXT NOT NULL DEFAULT '',
+    -- It or one of its ancestors has a budget.
+    budgeted BOOLEAN NOT NULL DEFAULT false,
+    terminate_when_done BOOLEAN NOT NULL DEFAULT false,
+    -- Whether its agent takes text in mid-turn; null until it has said.
+    can_steer BOOLEAN,
+    -- Some of its waiting turns are text for the running one, not yet passed on.
+    steers_due BOOLEAN NOT NULL DEFAULT false,
     runtime_session_id TEXT,
     -- The sandbox whose disk holds that session.
     session_sandbox_id TEXT,
@@ -71,7 +88,7 @@ CREATE TABLE conversations (
     inserted_at BIGINT NOT NULL,
     updated_at BIGINT NOT NULL
 );
-CREATE INDEX conversations_by_user ON conversations (user_id);
+CREATE INDEX conversations_by_user ON conversations (user_id, updated_at, id);
 -- These carry the tenant so that a planner without statistics prefers them to the tenant's own index.
 CREATE INDEX conversations_by_sandbox ON conversations (sandbox_id, user_id);
 CREATE INDEX conversations_by_agent ON conversations (agent_id, user_id);
@@ -81,6 +98,15 @@ CREATE INDEX conversations_by_parent ON conversations (parent_id) WHERE parent_i
 CREATE INDEX conversations_by_environment ON conversations (environment_id) WHERE environment_id IS NOT NULL;
 CREATE INDEX conversations_by_vault ON conversations (vault_id) WHERE vault_id IS NOT NULL;
 
+CREATE TABLE conversation_labels (
+    conversation_id TEXT NOT NULL REFERENCES conversations (id) ON DELETE CASCADE,
+    user_id TEXT NOT NULL,
+    -- The key, a colon and the value.
+    label TEXT NOT NULL,
+    PRIMARY KEY (conversation_id, label)
+);
+CREATE INDEX conversation_labels_by_label ON conversation_labels (user_id, label);
+
 -- A prompt is stored as a pending turn, which gets its number when it starts.
 CREATE TABLE turns (
     id TEXT PRIMARY KEY,
@@ -89,6 +115,14 @@ CREATE TABLE turns (
     turn_number BIGINT,
     status TEXT NOT NULL,
     origin TEXT NOT NULL,
+    -- It waits for room rather than fail at a cap.
+    queued BOOLEAN NOT NULL DEFAULT false,
+    -- The running turn that its text is for. If that ends first, it is a turn like any other.
+    steers TEXT,
+    -- A fork's copy of a turn that ran elsewhere.
+    copied BOOLEAN NOT NULL DEFAULT false,
+    -- The tokens that budgets were charged while it ran.
+    metered_tokens BIGINT NOT NULL DEFAULT 0,
     image_count BIGINT NOT NULL,
     exit_code BIGINT,
     input_tokens BIGINT,

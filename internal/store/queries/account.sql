@@ -18,17 +18,17 @@ SELECT EXISTS (SELECT 1 FROM users);
 UPDATE users SET email_verified_at = $2 WHERE id = $1 AND email_verified_at IS NULL;
 
 -- name: InsertAPIKey :exec
-INSERT INTO api_keys (id, user_id, name, prefix, hash, conversation_id, sandbox_id, created_at, expires_at)
-VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9);
+INSERT INTO api_keys (id, user_id, name, prefix, hash, conversation_id, sandbox_id, grant_kind, subject_id, created_at, expires_at)
+VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11);
 
 -- name: FindAPIKey :one
-SELECT k.id, k.user_id, k.conversation_id, k.sandbox_id, k.last_used_at, k.expires_at, k.revoked_at,
+SELECT k.id, k.user_id, k.conversation_id, k.sandbox_id, k.grant_kind, k.subject_id, k.last_used_at, k.expires_at, k.revoked_at,
        u.role, u.email_verified_at, u.suspended_at
 FROM api_keys k JOIN users u ON u.id = k.user_id
 WHERE k.hash = $1 AND u.deleted_at IS NULL;
 
 -- name: ListAPIKeys :many
-SELECT * FROM api_keys WHERE user_id = $1 AND revoked_at IS NULL ORDER BY created_at DESC;
+SELECT * FROM api_keys WHERE user_id = $1 AND revoked_at IS NULL AND grant_kind = '' ORDER BY created_at DESC;
 
 -- name: TouchAPIKey :exec
 UPDATE api_keys SET last_used_at = $2 WHERE id = $1;

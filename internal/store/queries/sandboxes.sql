@@ -1,8 +1,8 @@
 -- name: InsertSandbox :one
 INSERT INTO sandboxes (id, user_id, name, provider, mode, status, runtime, agent_id, environment_id, vault_id,
-    network_environment_ids, repositories, last_active_at, inserted_at, updated_at)
-VALUES (@id, @user_id, @name, @provider, @mode, 'pending', @runtime, @agent_id, @environment_id, @vault_id,
-    @network_environment_ids, @repositories, @last_active_at, @last_active_at, @last_active_at)
+    network_environment_ids, repositories, queued_at, fork_of, last_active_at, inserted_at, updated_at)
+VALUES (@id, @user_id, @name, @provider, @mode, @status, @runtime, @agent_id, @environment_id, @vault_id,
+    @network_environment_ids, @repositories, @queued_at, @fork_of, @last_active_at, @last_active_at, @last_active_at)
 RETURNING *;
 
 -- name: GetSandbox :one
@@ -15,7 +15,7 @@ ORDER BY inserted_at DESC;
 
 -- name: SaveSandboxState :exec
 UPDATE sandboxes
-SET status = @status, cleanup_due = @cleanup_due, unreachable_at = @unreachable_at,
+SET status = @status, cleanup_due = @cleanup_due, unreachable_at = @unreachable_at, queued_at = @queued_at, fork_of = @fork_of,
     last_resumed_at = @last_resumed_at, last_active_at = @last_active_at, updated_at = @updated_at
 WHERE user_id = @user_id AND id = @id;
 
@@ -34,13 +34,25 @@ WHERE user_id = @user_id AND status NOT IN ('terminated', 'failed')
     AND (agent_id = CAST(@source_id AS TEXT) OR environment_id = CAST(@source_id AS TEXT) OR vault_id = CAST(@source_id AS TEXT));
 
 -- name: CountAwakeSandboxes :one
-SELECT count(*) FROM sandboxes WHERE user_id = @user_id AND status IN ('pending', 'starting', 'ready');
+SELECT count(*) FROM sandboxes WHERE user_id = @user_id AND status IN ('pending', 'starting', 'ready') AND queued_at IS NULL;
 
 -- name: CountAwakeFleet :one
-SELECT count(*) FROM sandboxes WHERE status IN ('pending', 'starting', 'ready');
+SELECT count(*) FROM sandboxes WHERE status IN ('pending', 'starting', 'ready') AND queued_at IS NULL;
+
+-- name: CountQueuedSandboxes :one
+SELECT count(*) FROM sandboxes WHERE user_id = @user_id AND queued_at IS NOT NULL;
+
+-- name: ListQueuedTenants :many
+SELECT user_id FROM sandboxes WHERE queued_at IS NOT NULL GROUP BY user_id ORDER BY min(queued_at);
+
+-- name: FirstQueuedSandbox :one
+SELECT * FROM sandboxes WHERE user_id = @user_id AND queued_at IS NOT NULL ORDER BY queued_at LIMIT 1;
+
+-- name: ListSandboxesParkedBefore :many
+SELECT id, user_id FROM sandboxes WHERE status = 'suspended' AND updated_at < @updated_at ORDER BY updated_at LIMIT 1000;
 
 -- name: ListSandboxesNeedingOwners :many
-SELECT id, user_id FROM sandboxes WHERE status IN ('pending', 'starting', 'ready')
+SELECT id, user_id FROM sandboxes WHERE status IN ('pending', 'starting', 'ready') AND queued_at IS NULL
 UNION ALL
 SELECT id, user_id FROM sandboxes WHERE cleanup_due;
 

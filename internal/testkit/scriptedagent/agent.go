@@ -24,7 +24,7 @@
 //	#session               say JSON with its pid, id, cwd, model, mcpServers and this prompt's images
 //
 // Sessions are files under $HOME/.scripted-agent. Resuming one that is not there is refused,
-// as is any model whose id starts with "unknown".
+// as is any model whose id starts with "unknown". Steering is taken, unless its text is "late".
 package scriptedagent
 
 import (
@@ -132,7 +132,7 @@ func (a *agent) handle(m message) {
 			}
 		}
 	case "initialize":
-		a.respond(m.ID, object{"protocolVersion": 1, "authMethods": []object{}, "agentCapabilities": object{
+		a.respond(m.ID, object{"protocolVersion": 1, "_meta": object{"steering": object{"supported": true}}, "authMethods": []object{}, "agentCapabilities": object{
 			"sessionCapabilities": object{"resume": object{}},
 			"promptCapabilities":  object{"image": true},
 			"mcpCapabilities":     object{"http": true, "sse": true},
@@ -163,6 +163,12 @@ func (a *agent) handle(m message) {
 		var ctx context.Context
 		ctx, a.cancel = context.WithCancel(context.Background())
 		go (&turn{agent: a, session: a.session, request: m}).run(ctx)
+	case "_session/steering":
+		outcome := "injected"
+		if text := m.Params.Prompt[0].Text; text == "late" {
+			outcome = "promptRequired"
+		}
+		a.respond(m.ID, object{"outcome": outcome})
 	case "session/cancel":
 		a.cancel()
 	default:

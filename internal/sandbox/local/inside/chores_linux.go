@@ -11,6 +11,8 @@ func chore(role string, order Order, files []*os.File) (result string, err error
 	switch role {
 	case RoleProbe:
 		return "", probe(order)
+	case RoleMerge:
+		return "", Merge(order.Trees, userOverlay)
 	case RoleRemove:
 		return "", Remove(order.Path)
 	case RoleUnpack:

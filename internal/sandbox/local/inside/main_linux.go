@@ -24,6 +24,7 @@ const Program = "fountain-sandbox"
 // The roles that Program can take.
 const (
 	RoleGuest  = "guest"
+	RoleMerge  = "merge"
 	RoleProbe  = "probe"
 	RoleRemove = "remove"
 	RoleUnpack = "unpack"
