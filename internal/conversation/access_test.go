@@ -23,6 +23,7 @@ var openToSandboxes = []string{
 	"GET /api/conversations/{id}/events", "GET /api/conversations/{id}/stream",
 	"GET /api/conversations/{id}/turns", "GET /api/conversations/{id}/turns/{turn_id}",
 	"GET /api/conversations/{id}/turns/{turn_id}/images/{position}",
+	"GET /api/conversations/{id}/queue", "DELETE /api/conversations/{id}/queue/{turn_id}", "GET /api/conversations/{id}/budgets",
 	"POST /api/conversations/{id}/prompts", "POST /api/conversations/{id}/interrupt", "POST /api/conversations/{id}/terminate",
 }
 
@@ -36,7 +37,7 @@ func TestEveryRouteWithASandboxTokenAnotherTenantsKeyAndNone(t *testing.T) {
 		}
 		inside, stranger := w.insider(t, w.idle()), w.NewUser()
 		anyParameter := regexp.MustCompile(`\{[^}]+\}`)
-		const body = `{"prompt":"hi","option_id":"allow","name":"n","key":"K","value":"v"}`
+		const body = `{"prompt":"hi","option_id":"allow","name":"n","key":"K","value":"v","command":"true","labels":{}}`
 
 		for pattern, op := range servertest.Operations(w.API) {
 			if op.Security == nil {

@@ -62,6 +62,7 @@ func TestLocal(t *testing.T) {
 			{"disk limit", testDiskLimit},
 			{"layers", testLayers},
 			{"images", testImages},
+			{"deep forks are flattened", testDeepForks},
 			{"destroy leaves nothing", testDestroyLeavesNothing},
 		} {
 			t.Run(test.name, func(t *testing.T) {

@@ -28,8 +28,13 @@ type Machine struct {
 // Create makes a machine that is destroyed when the test ends.
 func Create(t testing.TB, provider sandbox.Provider, disk sandbox.Disk) *Machine {
 	t.Helper()
-	m := &Machine{Name: "test-" + strings.ToLower(rand.Text()), t: t, provider: provider}
+	m := reserve(t, provider)
 	Must(t, provider.Create(t.Context(), m.Name, disk))
+	return m
+}
+
+func reserve(t testing.TB, provider sandbox.Provider) *Machine {
+	m := &Machine{Name: "test-" + strings.ToLower(rand.Text()), t: t, provider: provider}
 	t.Cleanup(func() {
 		if m.Link != nil {
 			m.Close()

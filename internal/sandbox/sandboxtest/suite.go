@@ -31,8 +31,12 @@ func Run(t *testing.T, newProvider func(*testing.T) sandbox.Provider) {
 		{"a service outlives its command", serviceOutlivesItsCommand},
 		{"run kills when its context ends", runIsCancelled},
 		{"shell adapter", shellAdapter},
+		{"exec streams, and ends with its caller", execStreams},
 	} {
 		t.Run(c.name, func(t *testing.T) { c.test(t, provider) })
+	}
+	if _, forks := provider.(sandbox.Forker); forks {
+		t.Run("forks are apart", func(t *testing.T) { forksAreApart(t, provider) })
 	}
 	t.Run("instances are apart", func(t *testing.T) {
 		m, other := Boot(t, provider), newProvider(t)
