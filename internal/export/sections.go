@@ -91,12 +91,12 @@ var Account = Listed("account", func(ctx context.Context, q *db.Queries, userID 
 })
 
 // Conversations is each conversation, oldest first, with its turns and its events.
-func Conversations(s *store.Store) Section {
+func Conversations(e *conversation.Engine) Section {
 	return Listed("conversations", func(ctx context.Context, q *db.Queries, userID string) (Stream, error) {
 		ids, err := q.ListConversationIDsByAge(ctx, userID)
 		return each(ids, func(id string) (any, error) {
-			shown, err := conversation.Show(ctx, q, account.Principal{UserID: userID}, id)
-			return Object{shown, []Member{member("turns", turns(ctx, q, userID, id)), member("events", events(ctx, s, userID, id))}}, err
+			shown, err := e.Show(ctx, q, account.Principal{UserID: userID}, id)
+			return Object{shown, []Member{member("turns", turns(ctx, q, userID, id)), member("events", events(ctx, e.Store, userID, id))}}, err
 		}), err
 	})
 }

@@ -73,7 +73,7 @@ func (s *Server) exportSections(services *api.Services) []export.Section {
 		export.Listed("support_reports", func(ctx context.Context, _ *db.Queries, userID string) ([]client.SupportReport, error) {
 			return services.Support.List(ctx, userID)
 		}),
-		export.Conversations(s.Store),
+		export.Conversations(services.Engine),
 		export.CreditLedger,
 		export.AuditTrail(s.Store),
 	}
