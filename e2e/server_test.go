@@ -140,4 +140,5 @@ func (s *server) cleanUp() {
 	if s.Running() {
 		s.Stop()
 	}
+	killGuestsOf(s.DataDir())
 }

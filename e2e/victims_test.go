@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"syscall"
 
 	"fountain/internal/guest"
@@ -83,4 +84,16 @@ func (s *server) cutLink(conversationID string) bool {
 		link.Close()
 	}
 	return err == nil
+}
+
+// killGuestsOf ends the sandboxes that a test's server leaves running. Each guest holds a file of its machine open.
+func killGuestsOf(dataDir string) {
+	files, _ := filepath.Glob("/proc/[0-9]*/fd/*")
+	for _, file := range files {
+		if target, _ := os.Readlink(file); strings.HasPrefix(target, filepath.Join(dataDir, "sandboxes", "machines")) {
+			var pid int
+			_, _ = fmt.Sscanf(file, "/proc/%d/", &pid)
+			_ = syscall.Kill(pid, syscall.SIGKILL) // it may hold several
+		}
+	}
 }

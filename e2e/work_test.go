@@ -304,7 +304,9 @@ func TestAPreviewIsPrivateAndWakesItsSandbox(t *testing.T) {
 	// A browser that is signed in needs no link, and one that is not is asked to sign in.
 	browser = s.browser()
 	contains(t, status(200, browser, url+"/x", "Accept", "text/html"), "Sign in")
-	browse(t, browser, s.Fountain("admin", "sign-in-link", s.Admin.Email).OK())
+	signedIn, err := browser.PostForm(s.Fountain("admin", "sign-in-link", s.Admin.Email).OK(), nil)
+	must(t, err)
+	must(t, signedIn.Body.Close())
 	seen = status(200, browser, url+"/x", "Accept", "text/html")
 	contains(t, seen, "Host: 9123-")
 	lacks(t, seen, "fountain_")

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"time"
 
 	"github.com/riverqueue/river"
@@ -10,11 +11,18 @@ import (
 
 const defaultQueueWorkers = 20
 
+// warningsOnly drops River's running commentary.
+type warningsOnly struct{ slog.Handler }
+
+func (h warningsOnly) Enabled(ctx context.Context, level slog.Level) bool {
+	return level >= slog.LevelWarn && h.Handler.Enabled(ctx, level)
+}
+
 // StartJobs runs background jobs until StopJobs. queues names any queues
 // besides the default one, with the number of workers for each.
 func (s *Store) StartJobs(ctx context.Context, workers *river.Workers, periodic []*river.PeriodicJob, queues map[string]int) error {
 	cfg := &river.Config{
-		Logger:       s.log,
+		Logger:       slog.New(warningsOnly{s.log.Handler()}),
 		Workers:      workers,
 		PeriodicJobs: periodic,
 		Queues:       map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: defaultQueueWorkers}},
