@@ -31,7 +31,7 @@ func TestApplyUpsertsInOrderAndFailsEachResourceAlone(t *testing.T) {
 		}
 
 		for spec, want := range map[string]string{
-			`"sytem":"x"`:                             `{"sytem":["is not a known key"]}`,
+			`"systen":"x"`:                            `{"systen":["is not a known key"]}`,
 			`"skills":[{"name":"n","contnet":"c"}]`:   `{"skills":["\"contnet\" is not a known key"]}`,
 			`"skills":"review"`:                       `{"skills":["is invalid: unexpected string"]}`,
 			`"system":"\u0000"`:                       `{"system":["must not contain NUL"]}`,

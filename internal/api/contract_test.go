@@ -2,6 +2,7 @@ package api_test
 
 import (
 	"io/fs"
+	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -41,7 +42,7 @@ func TestEveryPromisedRouteIsInTheDocument(t *testing.T) {
 func TestEveryWriteRouteIsAudited(t *testing.T) {
 	s := servertest.StartSQLite(t, nil)
 	for pattern, op := range servertest.Operations(s.API) {
-		if op.Method == "GET" || op.Security == nil {
+		if op.Method == http.MethodGet || op.Security == nil {
 			continue
 		}
 		s.WithKey(s.Owner.Post("/api/auth/api-keys", `{"name":"k"}`).String("key")).Call(op.Method, pathParameter.ReplaceAllString(op.Path, unknownID), "{}")
@@ -70,7 +71,7 @@ func TestEveryErrorCodeHasATest(t *testing.T) {
 	}
 	for _, name := range sources {
 		for _, refusal := range regexp.MustCompile(`\(fault\.[A-Z]\w+, ("[^"]+"),`).FindAllStringSubmatch(readFile(t, name), -1) {
-			if !slices.Contains(onlyOnPages, refusal[1]) && !regexp.MustCompile(`IsError\(\d+, ` + regexp.QuoteMeta(refusal[1])).MatchString(tests.String()) {
+			if !slices.Contains(onlyOnPages, refusal[1]) && !regexp.MustCompile(`IsError\(\d+, `+regexp.QuoteMeta(refusal[1])).MatchString(tests.String()) {
 				t.Errorf("no test expects %s, of %s", refusal[1], name)
 			}
 		}

@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
@@ -144,7 +145,7 @@ func permit(rt route, who caller, r *http.Request) error {
 // finish runs deferred, so that it also sees a handler's panic.
 func (a *API) finish(rt route, call *request, r *http.Request, started time.Time) {
 	cause := recover()
-	if cause == http.ErrAbortHandler {
+	if err, _ := cause.(error); errors.Is(err, http.ErrAbortHandler) {
 		panic(cause)
 	}
 	if cause != nil {

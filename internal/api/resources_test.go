@@ -22,7 +22,7 @@ func TestAnUpdateChangesOnlyWhatItSends(t *testing.T) {
 		env := s.Owner.Post("/api/environments", `{"name":"e"}`).Is(201).
 			Has("data.networking_type", "unrestricted").Has("data.networking_config", "{}").Has("data.setup_timeout_seconds", "900").String("data.id")
 		path := "/api/agents/" + s.Owner.Post("/api/agents", `{"name":"a","runtime":"claude","model":"anthropic/Any:1","system":"Be brief.",
-			"environment_id":"`+env+`","allowed_vault_ids":[],"metadata":{"n":12345678901234567890,"keep":1},"id":"mine","sytem":"x"}`).Is(201).
+			"environment_id":"`+env+`","allowed_vault_ids":[],"metadata":{"n":12345678901234567890,"keep":1},"id":"mine","systen":"x"}`).Is(201).
 			Has("data.acp", "true").Has("data.sandbox_mode", "ephemeral").Has("data.allowed_environment_ids", "null").String("data.id")
 
 		s.Owner.Call("PATCH", path, `{"description":"d"}`).Is(200).Has("data.system", "Be brief.").Has("data.environment_id", env).

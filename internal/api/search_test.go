@@ -39,6 +39,10 @@ func TestSearchFollowsAConversation(t *testing.T) {
 		s.Restart()
 		awaitCount(t, s, 2, "SELECT count(*) FROM search_documents WHERE turn_number = 2")
 
+		fork := user.Post(talk.Path("/fork"), "{}").Is(201).String("data.id")
+		find("gate", "&conversation_id="+fork).Has("data.#.kind", `["title","prompt","reply"]`)
+		user.Call("DELETE", "/api/conversations/"+fork, nil).Is(204)
+
 		talk.Say("deleted before it is indexed")
 		user.Call("DELETE", talk.Path(""), nil).Is(204)
 		find("gate or indexed", "").Has("data.#.conversation_id", `["`+busy.ID+`"]`)

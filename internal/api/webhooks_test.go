@@ -103,11 +103,11 @@ func TestAWebhooksLife(t *testing.T) {
 			t.Errorf("the secret is %s, and the list %s", secret, list)
 		}
 
-		talk := user.Start(agent, "private words")
+		talk := user.Start(agent, "private words", object{"labels": object{"ticket": "42"}})
 		talk.Reply()
 		done, got := talk.AwaitStage("turn/done"), hook.next()
-		want := fmt.Sprintf(`["%d","conversation.turn.done",%q,%q,null,"idle","turn","done",%q]`, done.ID, talk.ID, agent, talk.TurnID)
-		if fields := got.at("[id,type,data.conversation_id,data.agent_id,data.parent_conversation_id,data.status,data.stage,data.state,data.turn_id]"); fields != want ||
+		want := fmt.Sprintf(`["%d","conversation.turn.done",%q,%q,null,"idle","turn","done",%q,{"ticket":"42"}]`, done.ID, talk.ID, agent, talk.TurnID)
+		if fields := got.at("[id,type,data.conversation_id,data.agent_id,data.parent_conversation_id,data.status,data.stage,data.state,data.turn_id,data.labels]"); fields != want ||
 			!got.isSignedWith(secret) || strings.Contains(got.body, "private") || got.header.Get("Fountain-Event-Id") != got.at("id") ||
 			got.header.Get("Fountain-Event-Type") != got.at("type") || got.header.Get("Fountain-Delivery-Attempt") != "1" || got.header.Get("User-Agent") != "Fountain-Webhooks/1" {
 			t.Errorf("got %v\nwant %s", got, want)

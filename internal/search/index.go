@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
+	"fountain/internal/eventlog"
 	"fountain/internal/store"
 	"fountain/internal/store/db"
 )
@@ -35,6 +36,16 @@ func (ix *Index) OnTurnEnd(ctx context.Context, tx *store.Tx, c db.Conversation,
 		return ix.note(ctx, tx, c, turn.ID, prompt)
 	}
 	return ix.note(ctx, tx, c, turn.ID, reply)
+}
+
+// OnStage is the engine's hook that makes a fork's copied turns searchable.
+func (ix *Index) OnStage(ctx context.Context, tx *store.Tx, c db.Conversation, event *eventlog.Event) error {
+	if event.Stage != "fork" {
+		return nil
+	}
+	userID := c.UserID
+	tx.AfterCommit(func() { ix.poke(userID) })
+	return tx.BacklogCopiedTurns(ctx, db.BacklogCopiedTurnsParams{UserID: userID, ConversationID: c.ID})
 }
 
 func (ix *Index) note(ctx context.Context, tx *store.Tx, c db.Conversation, turnID, kind string) error {

@@ -30,12 +30,17 @@ func (l lexicon) pair(first, second digest) string {
 // facet is the term of a document's kind, conversation or agent.
 func (l lexicon) facet(name, value string) string { return l.word(digestOf(name + " " + value)) }
 
+func (l lexicon) appendPairs(terms []string, words []word) []string {
+	for i := 1; i < len(words); i++ {
+		terms = append(terms, l.pair(words[i-1].digest, words[i].digest))
+	}
+	return terms
+}
+
 func (l lexicon) terms(words []word) []string {
-	terms := make([]string, 0, 2*len(words))
-	for i, w := range words {
-		if terms = append(terms, l.word(w.digest)); i > 0 {
-			terms = append(terms, l.pair(words[i-1].digest, w.digest))
-		}
+	terms := l.appendPairs(make([]string, 0, 2*len(words)), words)
+	for _, w := range words {
+		terms = append(terms, l.word(w.digest))
 	}
 	slices.Sort(terms)
 	return slices.Compact(terms)
@@ -81,7 +86,8 @@ func (d dialect) expression(l lexicon, q query, in scope) string {
 	for _, c := range q {
 		var wanted, excluded []string
 		for _, p := range c.wanted {
-			wanted = append(wanted, l.terms(p.words)...)
+			// Its pairs are rarer than its words. One word keeps out other tenants, who share those terms.
+			wanted = append(l.appendPairs(wanted, p.words), l.word(p.words[len(p.words)-1].digest))
 		}
 		if len(wanted) == 0 || len(in.kinds) < len(kinds) {
 			wanted = append(wanted, joined(kindTerms, d.or))
@@ -91,7 +97,7 @@ func (d dialect) expression(l lexicon, q query, in scope) string {
 				excluded = append(excluded, l.word(p.words[0].digest))
 			}
 		}
-		expression := joined(wanted, d.and)
+		expression := joined(slices.Compact(slices.Sorted(slices.Values(wanted))), d.and)
 		if len(excluded) > 0 {
 			expression = joined([]string{expression, joined(excluded, d.or)}, d.andNot)
 		}

@@ -32,6 +32,7 @@ func (s *Server) wireOperations(services *api.Services) {
 	engine.OnStage = append(engine.OnStage, services.Webhooks.OnStage)
 
 	services.Search = &search.Index{Store: s.Store, Background: s.background}
+	engine.OnStage = append(engine.OnStage, services.Search.OnStage)
 	engine.OnTitle = append(engine.OnTitle, services.Search.OnTitle)
 	engine.OnTurnStart = append(engine.OnTurnStart, services.Search.OnTurnStart)
 	engine.OnTurnEnd = append(engine.OnTurnEnd, services.Search.OnTurnEnd)

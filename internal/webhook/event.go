@@ -15,7 +15,7 @@ import (
 	"fountain/internal/store/db"
 )
 
-// Event is something that happened to an account. Its data holds ids and states, never content.
+// Event is something that happened to an account. Its data holds ids, states and labels, never content.
 type Event struct {
 	ID   string
 	Type string
@@ -33,6 +33,7 @@ func (s *Service) OnStage(ctx context.Context, tx *store.Tx, c db.Conversation, 
 		Data: map[string]any{
 			"conversation_id": c.ID, "agent_id": c.AgentID, "parent_conversation_id": c.ParentID, "status": c.Status,
 			"stage": stage.Stage, "state": stage.State, "turn_id": db.Null(stage.TurnID), "duration_ms": stage.DurationMS,
+			"labels": json.RawMessage(cmp.Or(c.Labels, "{}")),
 		},
 	})
 }

@@ -7,6 +7,23 @@ import (
 	"context"
 )
 
+const backlogCopiedTurns = `-- name: BacklogCopiedTurns :exec
+INSERT INTO search_backlog (user_id, conversation_id, turn_id, kind)
+SELECT t.user_id, t.conversation_id, t.id, texts.kind
+FROM turns t CROSS JOIN (SELECT 'prompt' AS kind UNION ALL SELECT 'reply') texts
+WHERE t.conversation_id = $1 AND t.user_id = $2 AND t.copied ORDER BY t.turn_number, texts.kind
+`
+
+type BacklogCopiedTurnsParams struct {
+	ConversationID string
+	UserID         string
+}
+
+func (q *Queries) BacklogCopiedTurns(ctx context.Context, arg BacklogCopiedTurnsParams) error {
+	_, err := q.db.ExecContext(ctx, backlogCopiedTurns, arg.ConversationID, arg.UserID)
+	return err
+}
+
 const deleteSearchBacklog = `-- name: DeleteSearchBacklog :exec
 DELETE FROM search_backlog WHERE user_id = $1 AND id = $2
 `

@@ -1,6 +1,12 @@
 -- name: InsertSearchBacklog :exec
 INSERT INTO search_backlog (user_id, conversation_id, turn_id, kind) VALUES ($1, $2, $3, $4);
 
+-- name: BacklogCopiedTurns :exec
+INSERT INTO search_backlog (user_id, conversation_id, turn_id, kind)
+SELECT t.user_id, t.conversation_id, t.id, texts.kind
+FROM turns t CROSS JOIN (SELECT 'prompt' AS kind UNION ALL SELECT 'reply') texts
+WHERE t.conversation_id = $1 AND t.user_id = $2 AND t.copied ORDER BY t.turn_number, texts.kind;
+
 -- name: ListSearchBacklog :many
 SELECT * FROM search_backlog WHERE user_id = $1 ORDER BY id LIMIT 100;
 
