@@ -26,7 +26,7 @@ func startLabBehindProxy(t *testing.T, env ...string) (*lab, *fakenet.Net) {
 	for _, vendor := range endpoint.Vendors {
 		internet.HTTPS(vendor.Host, model)
 	}
-	return &lab{startServer(t, append(internet.Env(), env...)...), model}, internet
+	return newLab(t, model, append(internet.Env(), env...)), internet
 }
 
 const boundToken = "bound-token-0123456789"

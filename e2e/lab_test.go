@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"context"
 	_ "embed"
 	"slices"
 	"strings"
@@ -39,7 +40,27 @@ type lab struct {
 func startLab(t *testing.T, env ...string) *lab {
 	t.Helper()
 	model := scriptedmodel.Start(t)
-	return &lab{startServer(t, append(model.Env(), env...)...), model}
+	return newLab(t, model, append(model.Env(), env...))
+}
+
+func newLab(t *testing.T, model *scriptedmodel.Server, env []string) *lab {
+	t.Helper()
+	l := &lab{startServer(t, env...), model}
+	t.Cleanup(l.dismissAgents)
+	return l
+}
+
+// dismissAgents ends every conversation. Its agent would outlive the server, and hold hundreds of megabytes.
+func (l *lab) dismissAgents() {
+	if !l.Running() {
+		return
+	}
+	conversations, err := l.Admin.Conversations(context.Background(), client.ConversationFilter{})
+	must(l.t, err)
+	for _, c := range conversations {
+		must(l.t, l.Admin.Terminate(context.Background(), c.ID))
+		servertest.Eventually(l.t, "its agent has gone", func() bool { return len(agentProcesses(c.ID)) == 0 })
+	}
 }
 
 // hire gives the account the agent's credential, and makes the agent.
