@@ -100,11 +100,11 @@ func ParseTime(text string) (t time.Time, precision time.Duration, err error) {
 // always has the same resource type.
 const listActions = `
 WITH RECURSIVE actions (name) AS (
-    SELECT min(action) FROM audit_events WHERE user_id = $1
+    SELECT min(action) FROM audit_events WHERE user_id || '' = $1
     UNION ALL
-    SELECT (SELECT min(action) FROM audit_events WHERE user_id = $1 AND action > name) FROM actions WHERE name IS NOT NULL
+    SELECT (SELECT min(action) FROM audit_events WHERE user_id || '' = $1 AND action > name) FROM actions WHERE name IS NOT NULL
 )
-SELECT name, (SELECT resource_type FROM audit_events WHERE user_id = $1 AND action = name ORDER BY inserted_at DESC, id DESC LIMIT 1)
+SELECT name, (SELECT resource_type FROM audit_events WHERE user_id || '' = $1 AND action = name ORDER BY inserted_at DESC, id DESC LIMIT 1)
 FROM actions WHERE name IS NOT NULL`
 
 // pageByAction merges the newest rows of each action that passes the filter.

@@ -145,7 +145,7 @@ func (q *Queries) PageAuditEvents(ctx context.Context, arg PageAuditEventsParams
 
 const pageAuditEventsOfAction = `-- name: PageAuditEventsOfAction :many
 SELECT id, user_id, actor, action, resource_type, resource_id, metadata, request_ip, inserted_at FROM audit_events
-WHERE user_id = $1 AND action = $2
+WHERE user_id || '' = $1 AND action = $2
   AND inserted_at >= $3 AND inserted_at <= $4 AND (inserted_at < $4 OR id < $5)
 ORDER BY inserted_at DESC, id DESC LIMIT $6
 `

@@ -704,7 +704,7 @@ func (q *Queries) ListLabelledConversations(ctx context.Context, arg ListLabelle
 
 const listLiveConversationsOn = `-- name: ListLiveConversationsOn :many
 SELECT id, user_id, agent_id, environment_id, vault_id, sandbox_id, sandbox_mode, status, runtime, title, source, channel_id, api_access, permission_policy, inherited_policies, network_environment_ids, overrides_environment, repositories, cwd, parent_id, root_id, lineage, forked_from, labels, budgeted, terminate_when_done, can_steer, steers_due, runtime_session_id, session_sandbox_id, oauth_refused, turn_count, running_turn_id, input_tokens, output_tokens, last_active_at, last_read_at, inserted_at, updated_at FROM conversations
-WHERE sandbox_id = $1 AND user_id = $2 AND status NOT IN ('terminated', 'failed')
+WHERE sandbox_id = $1 AND user_id || '' = $2 AND status NOT IN ('terminated', 'failed')
 ORDER BY updated_at
 `
 

@@ -239,7 +239,7 @@ func (q *Queries) LatestAuditID(ctx context.Context, userID string) (int64, erro
 }
 
 const listEgressOwners = `-- name: ListEgressOwners :many
-SELECT id, status FROM conversations WHERE user_id = $1 AND sandbox_id = $2 ORDER BY updated_at DESC LIMIT 32
+SELECT id, status FROM conversations WHERE user_id || '' = $1 AND sandbox_id = $2 ORDER BY updated_at DESC LIMIT 32
 `
 
 type ListEgressOwnersParams struct {

@@ -59,4 +59,6 @@ CREATE TABLE audit_events (
     inserted_at   BIGINT NOT NULL
 );
 CREATE INDEX audit_events_by_user ON audit_events (user_id, inserted_at, id);
-CREATE INDEX audit_events_by_action ON audit_events (user_id, action, inserted_at, id);
+CREATE INDEX audit_events_by_id ON audit_events (user_id, id);
+-- A query that repeats the concatenation can use only this index. SQLite would choose another.
+CREATE INDEX audit_events_by_action ON audit_events ((user_id || ''), action, inserted_at, id);

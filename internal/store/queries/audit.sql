@@ -9,7 +9,7 @@ ORDER BY inserted_at DESC, id DESC LIMIT @row_limit;
 
 -- name: PageAuditEventsOfAction :many
 SELECT * FROM audit_events
-WHERE user_id = @user_id AND action = @action
+WHERE user_id || '' = @user_id AND action = @action
   AND inserted_at >= @since_at AND inserted_at <= @until_at AND (inserted_at < @until_at OR id < @before_id)
 ORDER BY inserted_at DESC, id DESC LIMIT @row_limit;
 

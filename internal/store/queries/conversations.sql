@@ -86,7 +86,7 @@ ORDER BY c.inserted_at DESC LIMIT 1;
 
 -- name: ListLiveConversationsOn :many
 SELECT * FROM conversations
-WHERE sandbox_id = @sandbox_id AND user_id = @user_id AND status NOT IN ('terminated', 'failed')
+WHERE sandbox_id = @sandbox_id AND user_id || '' = @user_id AND status NOT IN ('terminated', 'failed')
 ORDER BY updated_at;
 
 -- name: ListConversationsOnSandboxes :many

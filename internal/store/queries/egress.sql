@@ -57,7 +57,7 @@ DELETE FROM egress_log WHERE id IN (
 );
 
 -- name: ListEgressOwners :many
-SELECT id, status FROM conversations WHERE user_id = $1 AND sandbox_id = $2 ORDER BY updated_at DESC LIMIT 32;
+SELECT id, status FROM conversations WHERE user_id || '' = @user_id AND sandbox_id = @sandbox_id ORDER BY updated_at DESC LIMIT 32;
 
 -- name: GetEgressOwner :one
 SELECT status, updated_at FROM conversations WHERE user_id = $1 AND id = $2;
