@@ -13,25 +13,35 @@ test: lint generated unit e2e ## everything that CI checks
 quick: services ## the package tests, without the race detector
 	go test ./client/... ./internal/...
 
-lint:
+node_modules: package-lock.json
+	scripts/tools node
+	npm ci
+	@touch node_modules
+
+lint: node_modules
 	scripts/tools golangci-lint
-	@files=$$(gofmt -l .); test -z "$$files" || { echo "Run gofmt on: $$files"; exit 1; }
+	@files=$$(gofmt -l $$(git ls-files '*.go')); test -z "$$files" || { echo "Run gofmt on: $$files"; exit 1; }
 	go vet ./...
 	$(TOOLS)/golangci-lint run --allow-parallel-runners ./...
+	npm run lint
 
-generate:
+generate: node_modules
 	scripts/tools sqlc
 	$(TOOLS)/sqlc generate
 	go test ./internal/config -run DocsAreCurrent -update
+	npm run generate
+	npm run build
 
-generated: ## fails if `make generate` would change the queries; a package test checks the docs
+generated: node_modules ## fails if `make generate` would change the queries, the SDK's types or the app; a package test checks the docs
 	scripts/tools sqlc
 	$(TOOLS)/sqlc diff
+	scripts/unchanged 'npm run generate && npm run build' sdk/typescript/src web/dist
 
 unit: services
 	go test -race -timeout 30m ./client/... ./internal/...
 
-e2e: services ## installs Node and the real agents on first use
+e2e: services node_modules ## installs Node and the real agents on first use
+	npm run build -w sdk/typescript
 	go test -count=1 -timeout 30m ./e2e/...
 
 chaos: postgres ## the long round of what e2e runs briefly

@@ -23,6 +23,8 @@ type Event struct {
 	Blocks     []Block   `json:"blocks,omitempty" doc:"Present with ?blocks=true."`
 	// ConversationID is set on the streams that follow many conversations.
 	ConversationID string `json:"conversation_id,omitempty"`
+	// AgentID is set on the team's stream.
+	AgentID string `json:"agent_id,omitempty"`
 }
 
 // Block is a piece of a transcript. Its kind says which fields it has.

@@ -23,6 +23,7 @@ import (
 const (
 	stageVariable    = "FOUNTAIN_E2E_STAGE"
 	binaryVariable   = "FOUNTAIN_E2E_BINARY"
+	nodeVariable     = "FOUNTAIN_E2E_NODE"
 	runtimesVariable = "FOUNTAIN_RUNTIME_DIR"
 )
 
@@ -70,8 +71,14 @@ func prepare() (status int, err error) {
 		return 0, err
 	}
 
+	node, err := exec.LookPath("node")
+	if err != nil {
+		return 0, err
+	}
+
 	cmd := again()
 	cmd.Env = []string{
+		nodeVariable + "=" + node,
 		stageVariable + "=init", binaryVariable + "=" + built, runtimesVariable + "=" + installed,
 		"PATH=" + systemPath, "HOME=" + scratch, "TMPDIR=" + scratch,
 		"FOUNTAIN_TEST_DATABASE_URL=" + os.Getenv("FOUNTAIN_TEST_DATABASE_URL"),

@@ -16,6 +16,7 @@ import (
 	"fountain/internal/admin"
 	"fountain/internal/agent"
 	"fountain/internal/billing"
+	"fountain/internal/comms"
 	"fountain/internal/config"
 	"fountain/internal/conversation"
 	"fountain/internal/egress"
@@ -27,9 +28,11 @@ import (
 	"fountain/internal/manifest"
 	"fountain/internal/oauth"
 	"fountain/internal/preview"
+	"fountain/internal/schedule"
 	"fountain/internal/search"
 	"fountain/internal/store"
 	"fountain/internal/support"
+	"fountain/internal/team"
 	"fountain/internal/telemetry"
 	"fountain/internal/vault"
 	"fountain/internal/webhook"
@@ -63,6 +66,9 @@ type Services struct {
 	Layers       *layer.Cache
 	Events       *eventlog.Log
 	Engine       *conversation.Engine
+	Team         *team.Service
+	Schedules    *schedule.Service
+	Comms        *comms.Service
 	Previews     preview.Hosts
 }
 
@@ -116,6 +122,11 @@ func New(services Services) *API {
 	a.terminalRoutes()
 	a.previewRoutes()
 	a.embedRoutes()
+	a.appRoutes()
+	a.teamRoutes()
+	a.scheduleRoutes()
+	a.contactRoutes()
+	a.mcpRoutes()
 	return a
 }
 

@@ -23,7 +23,7 @@ func (a *API) allowOrigin(w http.ResponseWriter, r *http.Request) (answered bool
 		return false
 	}
 	header.Set("Access-Control-Allow-Origin", origin)
-	header.Set("Access-Control-Expose-Headers", "retry-after, x-request-id")
+	header.Set("Access-Control-Expose-Headers", "retry-after, x-request-id, x-stream-cursor")
 	if r.Method != http.MethodOptions {
 		return false
 	}

@@ -19,7 +19,6 @@ import (
 	"fountain/internal/environment"
 	"fountain/internal/fault"
 	"fountain/internal/runtimes"
-	"fountain/internal/store/db"
 )
 
 type readiness struct {
@@ -84,6 +83,6 @@ func (a *API) catalog() client.Catalog {
 		SandboxProviders: client.SandboxProviders{Enabled: a.Agents.SandboxProviders, Default: a.Config.SandboxProvider},
 		PackageManagers:  environment.PackageManagers,
 		Avatar:           client.AvatarChoices{Bases: agent.AvatarBases, Moods: agent.AvatarMoods},
-		Apps:             client.Apps{Conversations: db.Null(a.Config.ConversationsAppURL), Team: db.Null(a.Config.TeamAppURL)},
+		Apps:             client.Apps{Conversations: new(cmp.Or(a.Config.ConversationsAppURL, a.Config.PublicURL)), Team: new(cmp.Or(a.Config.TeamAppURL, a.Config.PublicURL))},
 	}
 }

@@ -10,7 +10,6 @@ import (
 var toSignIn = []link{{"Sign in", "/auth/login"}}
 
 func (a *API) signInPages() {
-	a.page("/{$}", route{}, a.homePage)
 	a.page("/auth/login", loginRoute, a.loginPage)
 	a.page("/auth/logout", route{}, a.logoutPage)
 	a.page("/auth/register", registerRoute, a.registerPage)
@@ -66,17 +65,6 @@ func passwordField(autocomplete string) field {
 
 func typedLogin(v visit) client.Login {
 	return client.Login{Email: v.PostFormValue("email"), Password: v.PostFormValue("password")}
-}
-
-func (a *API) homePage(v visit) (view, error) {
-	if v.who.UserID == "" {
-		return view{RedirectTo: "/auth/login"}, nil
-	}
-	user, err := a.Accounts.Get(v.Context(), a.Store.Read(), v.who.UserID)
-	return view{
-		Title: "Signed in", Text: "You are " + user.Email + ".", Action: "/auth/logout", Buttons: []string{"Sign out"},
-		Links: []link{{"API reference", "/api/docs"}},
-	}, err
 }
 
 func (a *API) loginPage(v visit) (view, error) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/danielgtaylor/huma/v2"
@@ -44,7 +45,8 @@ func (a *API) stream(ctx context.Context, f feed) (*huma.StreamResponse, error) 
 		header := w.Header()
 		header.Set("Content-Type", eventStream)
 		header.Set("Cache-Control", "no-cache")
-		header.Set("X-Accel-Buffering", "no") // or nginx would hold events back
+		header.Set("X-Stream-Cursor", strconv.FormatInt(f.query.After, 10)) // to reconnect from, if no event comes first
+		header.Set("X-Accel-Buffering", "no")                               // or nginx would hold events back
 
 		s := &subscriber{feed: f, out: newEventWriter(w), events: a.Events.Follow(f.query), lastEvent: time.Now()}
 		defer s.events.Close()

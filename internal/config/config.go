@@ -38,8 +38,8 @@ type Server struct {
 	OTLPEndpoint        string         `env:"OTEL_EXPORTER_OTLP_ENDPOINT" kind:"url" doc:"The OpenTelemetry collector that receives traces over HTTP."`
 	OTLPHeaders         string         `env:"OTEL_EXPORTER_OTLP_HEADERS" doc:"Headers for that collector: a comma list of name=value, with the values URL-encoded."`
 	OTelServiceName     string         `env:"OTEL_SERVICE_NAME" default:"fountain" doc:"The service's name in traces."`
-	ConversationsAppURL string         `env:"CONVERSATIONS_APP_URL" doc:"The catalog's address of the conversations app."`
-	TeamAppURL          string         `env:"TEAM_APP_URL" doc:"The catalog's address of the team app."`
+	ConversationsAppURL string         `env:"CONVERSATIONS_APP_URL" doc:"The catalog's address of the conversations app; by default, the built-in one."`
+	TeamAppURL          string         `env:"TEAM_APP_URL" doc:"The catalog's address of the team app; by default, the built-in one."`
 	ProductName         string         `env:"PRODUCT_NAME" default:"Fountain" doc:"The name used in mail and on pages."`
 }
 
@@ -84,13 +84,21 @@ type Models struct {
 
 // Accounts is who may sign up and sign in.
 type Accounts struct {
-	RegistrationEnabled bool     `env:"REGISTRATION_ENABLED" default:"false" doc:"Lets anyone make an account, and so run code on this server."`
-	RegistrationDomains []string `env:"REGISTRATION_ALLOWED_EMAIL_DOMAINS" doc:"Restricts registration to these domains."`
-	GitHubClientID      string   `env:"GITHUB_OAUTH_CLIENT_ID" doc:"With its secret, turns on sign-in with GitHub."`
-	GitHubClientSecret  string   `env:"GITHUB_OAUTH_CLIENT_SECRET" doc:"The secret of that OAuth app."`
-	GitHubURL           string   `env:"GITHUB_URL" default:"https://github.com" kind:"url" doc:"GitHub's site, for GitHub Enterprise Server."`
-	GitHubAPIURL        string   `env:"GITHUB_API_URL" default:"https://api.github.com" kind:"url" doc:"GitHub's API."`
-	OAuthClients        string   `env:"OAUTH_CLIENTS" doc:"Apps that may ask users for a key: a JSON list of objects with id, name and redirect_uris."`
+	RegistrationEnabled     bool     `env:"REGISTRATION_ENABLED" default:"false" doc:"Lets anyone make an account, and so run code on this server."`
+	RegistrationDomains     []string `env:"REGISTRATION_ALLOWED_EMAIL_DOMAINS" doc:"Restricts registration to these domains."`
+	GitHubClientID          string   `env:"GITHUB_OAUTH_CLIENT_ID" doc:"With its secret, turns on sign-in with GitHub."`
+	GitHubClientSecret      string   `env:"GITHUB_OAUTH_CLIENT_SECRET" doc:"The secret of that OAuth app."`
+	GitHubURL               string   `env:"GITHUB_URL" default:"https://github.com" kind:"url" doc:"GitHub's site, for GitHub Enterprise Server."`
+	GitHubAPIURL            string   `env:"GITHUB_API_URL" default:"https://api.github.com" kind:"url" doc:"GitHub's API."`
+	FeatureFlags            []string `env:"FEATURE_FLAGS_ON" doc:"A comma list. team_comms gives teammates email and phone."`
+	TeamContactCeiling      int      `env:"TEAM_CONTACT_CEILING" default:"10" doc:"How many teammates of one account may have an inbox and a number."`
+	AgentMailAPIKey         string   `env:"AGENTMAIL_API_KEY" doc:"For teammates' inboxes."`
+	AgentMailBaseURL        string   `env:"AGENTMAIL_BASE_URL" kind:"url" default:"https://api.agentmail.to" doc:"AgentMail's API."`
+	AgentMailDomain         string   `env:"AGENTMAIL_DOMAIN" doc:"The domain of teammates' addresses; by default, AgentMail's."`
+	AgentPhoneAPIKey        string   `env:"AGENTPHONE_API_KEY" doc:"For teammates' numbers."`
+	AgentPhoneBaseURL       string   `env:"AGENTPHONE_BASE_URL" kind:"url" default:"https://api.agentphone.ai" doc:"AgentPhone's API."`
+	AgentPhoneWebhookSecret string   `env:"AGENTPHONE_WEBHOOK_SECRET" doc:"Verifies the texts that AgentPhone posts to /api/webhooks/agentphone."`
+	OAuthClients            string   `env:"OAUTH_CLIENTS" doc:"Apps that may ask users for a key: a JSON list of objects with id, name and redirect_uris."`
 }
 
 // Mail is how mail is sent. With neither a host nor a key, none is.

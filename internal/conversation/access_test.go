@@ -24,6 +24,7 @@ var openToSandboxes = []string{
 	"GET /api/conversations/{id}/turns", "GET /api/conversations/{id}/turns/{turn_id}",
 	"GET /api/conversations/{id}/turns/{turn_id}/images/{position}",
 	"GET /api/conversations/{id}/queue", "DELETE /api/conversations/{id}/queue/{turn_id}", "GET /api/conversations/{id}/budgets",
+	"POST /api/mcp/team/{conversation_id}", "POST /api/mcp/team-comms/{conversation_id}",
 	"POST /api/conversations/{id}/prompts", "POST /api/conversations/{id}/interrupt", "POST /api/conversations/{id}/terminate",
 }
 

@@ -87,6 +87,8 @@ type Hooks struct {
 	OnTurnStart, OnTurnEnd TurnHooks
 	// OnTitle sees a conversation whose title was set or changed.
 	OnTitle []func(ctx context.Context, tx *store.Tx, c db.Conversation) error
+	// HostedTools each name an MCP server of the API's that a conversation is given, or none.
+	HostedTools []func(ctx context.Context, q *db.Queries, c db.Conversation) (name, path string, err error)
 	// OnDelete runs before a conversation's rows go.
 	OnDelete store.Hooks
 }

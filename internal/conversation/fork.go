@@ -80,9 +80,8 @@ func forkable(ctx context.Context, q *db.Queries, c db.Conversation) (db.Sandbox
 
 // insertFork stores the root of a new tree, which is bound as its source is.
 func (e *Engine) insertFork(ctx context.Context, tx *store.Tx, source db.Conversation, home db.Sandbox) (db.Conversation, error) {
-	c := source
-	c.ID, c.ForkedFrom, c.ParentID, c.ChannelID = uuid.NewString(), &source.ID, nil, nil
-	c.RootID, c.Lineage, c.Source, c.Budgeted, c.TerminateWhenDone = c.ID, c.ID, "api", false, false
+	c := rootLike(source)
+	c.ForkedFrom, c.ChannelID = &source.ID, nil
 	a, err := e.agentOf(ctx, tx.Queries, c)
 	if err != nil {
 		return c, err

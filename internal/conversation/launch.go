@@ -203,7 +203,7 @@ func (e *Engine) create(ctx context.Context, tx *store.Tx, who account.Principal
 	if err != nil {
 		return nil, err
 	}
-	if err := e.hideAuthorsSecrets(ctx, tx.Queries, who, &launch.Title, &launch.Input.text); err != nil {
+	if err := e.HideAuthorsSecrets(ctx, tx.Queries, who, &launch.Title, &launch.Input.text); err != nil {
 		return nil, err
 	}
 	if c, err = e.insert(ctx, tx, c, sb, stricter(a.Budget, launch.Budget)); err != nil {

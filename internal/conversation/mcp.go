@@ -2,6 +2,7 @@ package conversation
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"maps"
 	"regexp"
@@ -9,7 +10,9 @@ import (
 	"strings"
 
 	"fountain/client"
+	"fountain/internal/egress"
 	"fountain/internal/fault"
+	"fountain/internal/store/db"
 )
 
 // maxMCPBytes bounds an agent's MCP servers once their variables are filled in.
@@ -52,6 +55,22 @@ func (s *substitution) pairs(values map[string]string) []namedValue {
 		pairs = append(pairs, namedValue{name, s.apply(values[name])})
 	}
 	return pairs
+}
+
+// tokenMark stands for the token in a plan's MCP servers, until one is issued.
+const tokenMark = "__fountain_sandbox_token__"
+
+func (e *Engine) withHostedTools(ctx context.Context, q *db.Queries, c db.Conversation, own map[string]client.MCPServer) (map[string]client.MCPServer, error) {
+	servers := map[string]client.MCPServer{}
+	maps.Copy(servers, own)
+	for i := 0; i < len(e.HostedTools) && c.ApiAccess; i++ {
+		if name, path, err := e.HostedTools[i](ctx, q, c); err != nil {
+			return nil, err
+		} else if name != "" {
+			servers[name] = client.MCPServer{URL: egress.APIURL + path, Headers: map[string]string{"Authorization": "Bearer " + tokenMark}}
+		}
+	}
+	return servers, nil
 }
 
 // mcpServers returns an agent's servers as ACP lists them.

@@ -145,7 +145,11 @@ func (e *Engine) plan(ctx context.Context, q *db.Queries, c db.Conversation) (*p
 	}
 	p.Launch.Dir, p.CheckScript = cmp.Or(c.Cwd, p.Launch.Dir), strings.TrimSpace(a.CheckScript)
 	own := from.seenIn(kit.Env)
-	if p.MCPServers, err = mcpServers(a.MCPServers, own); err != nil {
+	servers, err := e.withHostedTools(ctx, q, c, a.MCPServers)
+	if err != nil {
+		return nil, err
+	}
+	if p.MCPServers, err = mcpServers(servers, own); err != nil {
 		return nil, err
 	}
 	user, err := e.Accounts.Get(ctx, q, c.UserID)

@@ -37,7 +37,7 @@ func (e *Engine) Prompt(ctx context.Context, tx *store.Tx, who account.Principal
 		if err := e.admit(ctx, tx, r.Conversation, a); err != nil {
 			return err
 		}
-		if err := e.hideAuthorsSecrets(ctx, tx.Queries, who, &in.text); err != nil {
+		if err := e.HideAuthorsSecrets(ctx, tx.Queries, who, &in.text); err != nil {
 			return err
 		}
 		turn, err := r.accept(in)

@@ -75,8 +75,8 @@ func (e *Engine) secretsOf(ctx context.Context, q *db.Queries, userID, id string
 	return known, err
 }
 
-// hideAuthorsSecrets redacts what an agent writes to another conversation.
-func (e *Engine) hideAuthorsSecrets(ctx context.Context, q *db.Queries, who account.Principal, texts ...*string) error {
+// HideAuthorsSecrets redacts what an agent writes to another conversation.
+func (e *Engine) HideAuthorsSecrets(ctx context.Context, q *db.Queries, who account.Principal, texts ...*string) error {
 	if !who.IsSandbox() {
 		return nil
 	}

@@ -1,6 +1,7 @@
 package conversation
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -94,7 +95,7 @@ func (s *session) spawn(ctx context.Context, c db.Conversation) error {
 		ProcessID: adapterPrefix + s.id + ":" + rand.Text(), TurnID: *c.RunningTurnID,
 		Fingerprint: p.fingerprint(), Policies: p.Policies, Checks: p.CheckScript != "", StartedAt: db.Now(),
 		Handshake: acp.Handshake{
-			Dir: p.Launch.Dir, MCPServers: p.MCPServers, Meta: p.Launch.SessionMeta,
+			Dir: p.Launch.Dir, Meta: p.Launch.SessionMeta,
 			Model: p.Launch.SelectModel, Mode: p.Launch.SelectMode, SessionID: db.String(c.RuntimeSessionID),
 		},
 	}
@@ -108,6 +109,7 @@ func (s *session) spawn(ctx context.Context, c db.Conversation) error {
 				return err
 			}
 		}
+		state.Handshake.MCPServers = bytes.ReplaceAll(p.MCPServers, []byte(tokenMark), []byte(state.Token))
 		secrets, err := r.rememberSecrets(p.secrets)
 		if err != nil {
 			return err

@@ -19,6 +19,7 @@ import (
 // Call is one request to the JSON API of a service that the operator chose, so
 // no address is refused. With JSON or Form it is a POST, and otherwise a GET.
 type Call struct {
+	Method  string // unless the body tells it
 	URL     string
 	Bearer  string
 	Header  http.Header
@@ -54,7 +55,8 @@ func (c Call) Do(ctx context.Context, answer any) error {
 	defer resp.Body.Close()
 	body, err := io.ReadAll(io.LimitReader(resp.Body, maxAnswerBytes))
 	if resp.StatusCode/100 != 2 {
-		message := cmp.Or(gjson.GetBytes(body, "error.message").String(), gjson.GetBytes(body, "message").String())
+		message := cmp.Or(gjson.GetBytes(body, "error.message").String(), gjson.GetBytes(body, "message").String(),
+			gjson.GetBytes(body, "detail.0.msg").Str, gjson.GetBytes(body, "detail").Str, gjson.GetBytes(body, "error").Str)
 		return &StatusError{resp.StatusCode, fmt.Sprintf("%.300s", message)}
 	}
 	if err != nil || answer == nil {
@@ -82,7 +84,7 @@ func (c Call) request(ctx context.Context) (req *http.Request, err error) {
 		header.Set("Authorization", "Bearer "+c.Bearer)
 	}
 	maps.Copy(header, c.Header)
-	if req, err = http.NewRequestWithContext(ctx, method, c.URL, bytes.NewReader(body)); err == nil {
+	if req, err = http.NewRequestWithContext(ctx, cmp.Or(c.Method, method), c.URL, bytes.NewReader(body)); err == nil {
 		req.Header = header
 	}
 	return req, err

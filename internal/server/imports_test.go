@@ -11,7 +11,7 @@ import (
 // its own sub-packages and any lower layer. An upward need is a hook, wired here.
 var layers = [][]string{
 	{"fault", "config", "permission", "redact", "keeper", "outbound", "picture"},
-	{"acp", "sandbox/api"},
+	{"acp", "toolset", "sandbox/api"},
 	{"guest"},
 	{"sandbox", "workspace"},
 	{"runtimes", "store"},

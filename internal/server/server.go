@@ -36,6 +36,8 @@ type Options struct {
 	Wrap func(*api.API) http.Handler
 	// Providers, if set, replace those that the settings enable.
 	Providers []sandbox.Provider
+	// Clock, if set, is the time that schedules go by.
+	Clock func() time.Time
 	// Engine, if set, adjusts the conversation engine's options.
 	Engine func(*conversation.Options)
 }

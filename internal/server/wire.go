@@ -35,6 +35,7 @@ func (s *Server) wire(ctx context.Context) (api.Services, error) {
 	if err := s.wireTelemetry(&services); err != nil {
 		return services, err
 	}
+	s.wireTeam(&services)
 	s.wireUpkeep()
 	return services, nil
 }

@@ -35,6 +35,7 @@ var Catalogue = []Family{
 	{"conversation.queue", []string{"started"}},
 	{"conversation.steer", []string{"done"}},
 	{"conversation.fork", []string{"done"}},
+	{"schedule.run", []string{"failing"}},
 	{"conversation.request", []string{"started", "done"}},
 	{"conversation.model", []string{"failed"}},
 	{"conversation.notice", []string{"done"}},

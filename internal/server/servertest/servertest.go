@@ -8,6 +8,7 @@
 package servertest
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"maps"
@@ -16,6 +17,7 @@ import (
 	"strconv"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"fountain/internal/account"
 	"fountain/internal/api"
@@ -40,6 +42,9 @@ type Server struct {
 	Anonymous *User
 	// Env is read again by Restart.
 	Env Env
+
+	// Clock, once it is set, is the time that schedules go by.
+	Clock atomic.Pointer[time.Time]
 
 	t       testing.TB
 	options server.Options
@@ -68,6 +73,7 @@ func Start(t testing.TB, database store.Config, env Env, tune ...func(*conversat
 		Log:     slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn})),
 		Wrap:    func(a *api.API) http.Handler { return checked(t, a) },
 
+		Clock:     func() time.Time { return *cmp.Or(s.Clock.Load(), new(time.Now())) },
 		Providers: []sandbox.Provider{guesttest.Provider(t)},
 		Engine: func(options *conversation.Options) {
 			for _, change := range tune {

@@ -93,6 +93,21 @@ type Budget struct {
 	Watched          bool
 }
 
+type Contact struct {
+	ID               string
+	UserID           string
+	AgentID          string
+	Ready            bool
+	InboxID          string
+	Email            string
+	PersonaID        string
+	NumberID         string
+	Phone            string
+	PromptFromNumber string
+	OptedOutAt       Time
+	InsertedAt       Time
+}
+
 type Conversation struct {
 	ID                    string
 	UserID                string
@@ -329,6 +344,26 @@ type Sandbox struct {
 	UpdatedAt             Time
 }
 
+type Schedule struct {
+	ID                 string
+	UserID             string
+	AgentID            string
+	Settings           string
+	NextRunAt          Time
+	DueAt              Time
+	LastRunAt          Time
+	LastConversationID *string
+	LastError          *string
+	Failures           int64
+	InsertedAt         Time
+	UpdatedAt          Time
+}
+
+type ScheduleRun struct {
+	TurnID     string
+	ScheduleID string
+}
+
 type SearchBacklog struct {
 	ID             int64
 	UserID         string
@@ -377,6 +412,11 @@ type SecretBinding struct {
 	UpdatedAt Time
 }
 
+type SeenText struct {
+	ID         string
+	InsertedAt Time
+}
+
 type StripePayment struct {
 	PaymentIntent string
 	UserID        *string
@@ -407,6 +447,16 @@ type SupportReport struct {
 type SupportScreenshot struct {
 	ReportID string
 	Image    []byte
+}
+
+type TeamWait struct {
+	ID         string
+	UserID     string
+	WaiterID   string
+	TurnID     string
+	AwaitedID  string
+	Deadlocked bool
+	ExpiresAt  Time
 }
 
 type TenantKey struct {

@@ -1,0 +1,1 @@
+var e={anthropic_api_key:{label:`Anthropic API key`,runtime:`claude`},claude_code_oauth_token:{label:`Claude subscription token`,runtime:`claude`},openai_api_key:{label:`OpenAI API key`,runtime:`codex`},gemini_api_key:{label:`Gemini API key`,runtime:`gemini`}};export{e as t};

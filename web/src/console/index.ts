@@ -1,0 +1,13 @@
+export { Account } from "./Account";
+export { Admin } from "./Admin";
+export { Agents } from "./Agents";
+export { Audit } from "./Audit";
+export { Bindings } from "./Bindings";
+export { Environments } from "./Environments";
+export { Keys } from "./Keys";
+export { Models } from "./Models";
+export { Sandboxes } from "./Sandboxes";
+export { Support } from "./Support";
+export { Usage } from "./Usage";
+export { Vaults } from "./Vaults";
+export { Webhooks } from "./Webhooks";
