@@ -104,3 +104,13 @@ func (c *Client) SetInferenceCredential(ctx context.Context, provider, value str
 func (c *Client) DeleteInferenceCredential(ctx context.Context, provider string) error {
 	return c.Do(ctx, http.MethodDelete, apiPath("account", "inference-credentials", provider), nil, nil)
 }
+
+// Onboarding says whether the account has been through its first steps.
+func (c *Client) Onboarding(ctx context.Context) (Onboarding, error) {
+	return data[Onboarding](ctx, c, http.MethodGet, "/api/account/onboarding", nil)
+}
+
+// CompleteOnboarding records that it has.
+func (c *Client) CompleteOnboarding(ctx context.Context) (Onboarding, error) {
+	return data[Onboarding](ctx, c, http.MethodPost, "/api/account/onboarding/complete", nil)
+}

@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"io"
 	"net/http"
 )
 
@@ -24,4 +25,9 @@ func (c *Client) SetAvatar(ctx context.Context, agentID string, image Image) (Ag
 // DeleteAvatar removes an agent's picture.
 func (c *Client) DeleteAvatar(ctx context.Context, agentID string) error {
 	return c.Do(ctx, http.MethodDelete, apiPath("agents", agentID, "avatar"), nil, nil)
+}
+
+// Avatar returns an agent's picture, which the caller closes.
+func (c *Client) Avatar(ctx context.Context, agentID string) (io.ReadCloser, error) {
+	return c.download(ctx, apiPath("agents", agentID, "avatar"))
 }

@@ -1,9 +1,10 @@
 // Package client calls Fountain's API, and holds the types that cross it.
 //
 //	c := client.New("http://127.0.0.1:4000", os.Getenv("FOUNTAIN_API_KEY"))
-//	agents, err := c.Agents(ctx, client.AgentFilter{})
+//	result, err := c.Run(ctx, "Fix the failing test", client.RunOptions{Agent: "fixer", Vault: "github"})
 //
-// A refusal from the server is an [*Error].
+// A refusal from the server is an [*Error], which [errors.Is] matches with
+// [ErrNotFound], [ErrBusy] and the rest.
 package client
 
 import (
@@ -27,11 +28,15 @@ type Client struct {
 	BaseURL string // without /api
 	APIKey  string
 	HTTP    *http.Client
+	// Patience is how long a stream waits for a server that is away, as during
+	// a restart. Zero is two minutes.
+	Patience time.Duration
 }
 
-// New returns a client of the server at baseURL.
+// New returns a client of the server at baseURL. It follows no redirect, so it calls no other host.
 func New(baseURL, apiKey string) *Client {
-	return &Client{BaseURL: strings.TrimRight(baseURL, "/"), APIKey: apiKey, HTTP: http.DefaultClient}
+	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return &Client{BaseURL: strings.TrimRight(baseURL, "/"), APIKey: apiKey, HTTP: &http.Client{CheckRedirect: stay}}
 }
 
 type idempotencyKey struct{}
@@ -110,6 +115,15 @@ func (c *Client) Open(ctx context.Context, method, path string, body any, header
 		return nil, readError(resp)
 	}
 	return resp, nil
+}
+
+// download returns the body of a GET, which the caller closes.
+func (c *Client) download(ctx context.Context, path string) (io.ReadCloser, error) {
+	resp, err := c.Open(ctx, http.MethodGet, path, nil, nil)
+	if err != nil {
+		return nil, err
+	}
+	return resp.Body, nil
 }
 
 // bare makes a request whose answer has no envelope.

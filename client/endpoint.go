@@ -59,3 +59,8 @@ func (c *Client) CheckModelEndpoint(ctx context.Context, id string) error {
 func (c *Client) DeleteModelEndpoint(ctx context.Context, id string) error {
 	return c.Do(ctx, http.MethodDelete, apiPath("model-endpoints", id), nil, nil)
 }
+
+// ModelEndpoint reads one endpoint.
+func (c *Client) ModelEndpoint(ctx context.Context, id string) (ModelEndpoint, error) {
+	return data[ModelEndpoint](ctx, c, http.MethodGet, apiPath("model-endpoints", id), nil)
+}

@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"io"
 	"net/http"
 	"time"
 )
@@ -43,4 +44,14 @@ func (c *Client) Exports(ctx context.Context) ([]Export, error) {
 // DeleteAccount deletes the caller's account for good. email must be its address.
 func (c *Client) DeleteAccount(ctx context.Context, email string) (AccountDeleted, error) {
 	return bare[AccountDeleted](ctx, c, http.MethodDelete, "/api/account", AccountDeletion{email})
+}
+
+// Export reads an export's status.
+func (c *Client) Export(ctx context.Context, id string) (Export, error) {
+	return data[Export](ctx, c, http.MethodGet, apiPath("account", "exports", id), nil)
+}
+
+// DownloadExport returns a completed export as gzipped JSON, which the caller closes.
+func (c *Client) DownloadExport(ctx context.Context, id string) (io.ReadCloser, error) {
+	return c.download(ctx, apiPath("account", "exports", id, "download"))
 }

@@ -68,3 +68,8 @@ func (c *Client) SetVaultSecret(ctx context.Context, id, key, value string) (Vau
 func (c *Client) DeleteVaultSecret(ctx context.Context, id, key string) error {
 	return c.Do(ctx, http.MethodDelete, apiPath("vaults", id, "secrets", key), nil, nil)
 }
+
+// PutVaultSecret is SetVaultSecret, with an expiry.
+func (c *Client) PutVaultSecret(ctx context.Context, id string, input VaultSecretInput) (VaultSecret, error) {
+	return data[VaultSecret](ctx, c, http.MethodPost, apiPath("vaults", id, "secrets"), input)
+}

@@ -133,3 +133,38 @@ func (c *Client) PollDeviceLogin(ctx context.Context, deviceCode string) (LoginK
 func (c *Client) Logout(ctx context.Context) error {
 	return c.Do(ctx, http.MethodPost, "/api/oauth/revoke", nil, nil)
 }
+
+// ResendVerification mails an unverified account its code again.
+func (c *Client) ResendVerification(ctx context.Context, email string) error {
+	return c.Do(ctx, http.MethodPost, "/api/auth/resend-verification", Address{email}, nil)
+}
+
+// ForgotPassword mails the code that ResetPassword takes.
+func (c *Client) ForgotPassword(ctx context.Context, email string) error {
+	return c.Do(ctx, http.MethodPost, "/api/auth/forgot", Address{email}, nil)
+}
+
+// ResetPassword chooses a password with the code from a mail.
+func (c *Client) ResetPassword(ctx context.Context, token, password string) error {
+	return c.Do(ctx, http.MethodPost, "/api/auth/reset", PasswordReset{MailedToken{token}, password}, nil)
+}
+
+// ChangePassword replaces a known password.
+func (c *Client) ChangePassword(ctx context.Context, change PasswordChange) (PasswordChanged, error) {
+	return bare[PasswordChanged](ctx, c, http.MethodPost, "/api/auth/password", change)
+}
+
+// ChangeEmail mails a new address the code that ConfirmEmail takes.
+func (c *Client) ChangeEmail(ctx context.Context, change EmailChange) error {
+	return c.Do(ctx, http.MethodPost, "/api/auth/email", change, nil)
+}
+
+// ConfirmEmail moves the account to the address that got the code.
+func (c *Client) ConfirmEmail(ctx context.Context, token string) (EmailChanged, error) {
+	return bare[EmailChanged](ctx, c, http.MethodPost, "/api/auth/email/confirm", MailedToken{token})
+}
+
+// ExchangeOAuthCode trades an authorization code for a key.
+func (c *Client) ExchangeOAuthCode(ctx context.Context, exchange OAuthExchange) (OAuthToken, error) {
+	return bare[OAuthToken](ctx, c, http.MethodPost, "/api/oauth/token", exchange)
+}

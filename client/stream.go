@@ -3,6 +3,7 @@ package client
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -15,8 +16,7 @@ import (
 )
 
 const (
-	// reconnectFor is how long a stream waits for a server that is away, as during a restart.
-	reconnectFor = 2 * time.Minute
+	usualPatience = 2 * time.Minute
 	// silenceLimit is three missed heartbeats.
 	silenceLimit = 50 * time.Second
 )
@@ -35,17 +35,33 @@ func (c *Client) StreamAll(ctx context.Context, q EventQuery) iter.Seq2[Event, e
 	return c.follow(ctx, q.path(apiPath("events", "stream")), q.After)
 }
 
-// FollowTurn yields the events from an accepted prompt up to the end of its turn.
+// FollowTurn yields the events from an accepted prompt up to the end of its turn,
+// less those of other turns. Steering text that comes too late for the running
+// turn is followed into its own.
 func (c *Client) FollowTurn(ctx context.Context, id string, turn Accepted) iter.Seq2[Event, error] {
 	return func(yield func(Event, error) bool) {
+		current, next := turn.TurnID, turn.SteerID
 		for event, err := range c.Stream(ctx, id, EventQuery{After: turn.Cursor, Blocks: true}) {
-			if !yield(event, err) || err != nil || (event.EndsTurn() && event.TurnID == turn.TurnID) {
+			if event.EndsTurn() && event.TurnID == next {
+				next = ""
+			}
+			if event.TurnID != "" && event.TurnID != current {
+				continue
+			}
+			if !yield(event, err) || err != nil {
 				return
+			}
+			if event.EndsTurn() {
+				if current, next = next, ""; current == "" {
+					return
+				}
 			}
 		}
 		yield(Event{}, errors.New("the conversation was deleted before its turn ended"))
 	}
 }
+
+func (c *Client) patience() time.Duration { return cmp.Or(c.Patience, usualPatience) }
 
 func (c *Client) follow(ctx context.Context, path string, cursor int64) iter.Seq2[Event, error] {
 	return func(yield func(Event, error) bool) {
@@ -61,7 +77,7 @@ func (c *Client) follow(ctx context.Context, path string, cursor int64) iter.Seq
 				return
 			case err == nil:
 				wait = 0
-			case refused && refusal.Status < 500 && refusal.Status != http.StatusTooManyRequests, time.Since(f.heard) > reconnectFor:
+			case refused && refusal.Status < 500 && refusal.Status != http.StatusTooManyRequests, time.Since(f.heard) > c.patience():
 				yield(Event{}, err)
 				return
 			default:
@@ -96,6 +112,9 @@ func (f *follower) connect(ctx context.Context) error {
 		return err
 	}
 	defer resp.Body.Close()
+	// A stream from now must not start from a later now when it reconnects.
+	began, _ := strconv.ParseInt(resp.Header.Get("X-Stream-Cursor"), 10, 64)
+	f.cursor = max(f.cursor, began)
 	for frames := bufio.NewReaderSize(resp.Body, 64<<10); !f.done; {
 		silence.Reset(silenceLimit)
 		frame, err := readFrame(frames)
@@ -154,4 +173,16 @@ func readFrame(r *bufio.Reader) (frame sseFrame, err error) {
 			frame.data = append(frame.data, value...)
 		}
 	}
+}
+
+// AwaitSettled returns nil once the permission request in the event asked has been
+// answered by anyone, has timed out, or has lost its turn.
+func (c *Client) AwaitSettled(ctx context.Context, id string, asked Event, requestID string) error {
+	for event, err := range c.Stream(ctx, id, EventQuery{After: asked.ID, Streams: []string{"stage"}}) {
+		answered := event.Stage == "request" && event.State == "done" && event.StageData().RequestID == requestID
+		if err != nil || answered || (event.EndsTurn() && event.TurnID == asked.TurnID) {
+			return err
+		}
+	}
+	return nil
 }

@@ -40,3 +40,8 @@ func (c *Client) CreateSupportReport(ctx context.Context, input SupportReportInp
 func (c *Client) SupportReports(ctx context.Context) ([]SupportReport, error) {
 	return data[[]SupportReport](ctx, c, http.MethodGet, "/api/support/reports", nil)
 }
+
+// SupportReport reads one report.
+func (c *Client) SupportReport(ctx context.Context, id string) (SupportReport, error) {
+	return data[SupportReport](ctx, c, http.MethodGet, apiPath("support", "reports", id), nil)
+}

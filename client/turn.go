@@ -2,7 +2,10 @@ package client
 
 import (
 	"context"
+	"errors"
+	"io"
 	"net/http"
+	"strconv"
 	"time"
 )
 
@@ -59,4 +62,24 @@ func (c *Client) Queue(ctx context.Context, id string) ([]Turn, error) {
 // Withdraw removes a prompt from the queue.
 func (c *Client) Withdraw(ctx context.Context, id, turnID string) error {
 	return c.Do(ctx, http.MethodDelete, apiPath("conversations", id, "queue", turnID), nil, nil)
+}
+
+// TurnImage returns a picture of a turn's prompt, counting from zero. The caller closes it.
+func (c *Client) TurnImage(ctx context.Context, id, turnID string, position int) (io.ReadCloser, error) {
+	return c.download(ctx, apiPath("conversations", id, "turns", turnID, "images", strconv.Itoa(position)))
+}
+
+// CancelTurn stops an accepted prompt. One that still waits is withdrawn, so that the turn ahead of it goes on.
+func (c *Client) CancelTurn(ctx context.Context, id string, turn Accepted) error {
+	if turn.SteerID != "" {
+		_ = c.Withdraw(ctx, id, turn.SteerID) // fails once the agent has taken the text
+	}
+	err := c.Withdraw(ctx, id, turn.TurnID)
+	if IsCode(err, "turn_started") {
+		err = c.Interrupt(ctx, id)
+	}
+	if IsCode(err, "no_turn_running") || errors.Is(err, ErrNotFound) {
+		return nil
+	}
+	return err
 }

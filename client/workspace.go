@@ -128,11 +128,7 @@ func (c *Client) Upload(ctx context.Context, sandboxID, path, mode string, conte
 
 // Archive downloads a directory or a file of a sandbox as a tar, which the caller closes.
 func (c *Client) Archive(ctx context.Context, sandboxID, path string, reveal bool) (io.ReadCloser, error) {
-	resp, err := c.Open(ctx, http.MethodGet, withQuery(apiPath("sandboxes", sandboxID, "archive"), "path", path, "reveal", flag(reveal)), nil, nil)
-	if err != nil {
-		return nil, err
-	}
-	return resp.Body, nil
+	return c.download(ctx, withQuery(apiPath("sandboxes", sandboxID, "archive"), "path", path, "reveal", flag(reveal)))
 }
 
 // Diff returns the work that was done in a sandbox's repository.

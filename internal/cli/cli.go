@@ -3,7 +3,9 @@
 package cli
 
 import (
+	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -21,22 +23,34 @@ type app struct {
 	stderr  io.Writer
 	getenv  func(string) string
 	profile string // from --profile
+	// piped buffers a stdin that is read line by line.
+	piped *bufio.Reader
 }
 
-// Main runs the command line and returns the exit status: 0, or 1 for any failure.
+// Main runs the command line and returns the exit status: 0, that of a command
+// that failed in a sandbox, or 1 for any other failure.
 func Main(args []string) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 
 	a := &app{stdin: os.Stdin, stdout: forTerminal(os.Stdout), stderr: forTerminal(os.Stderr), getenv: os.Getenv}
+	return a.execute(ctx, args)
+}
+
+func (a *app) execute(ctx context.Context, args []string) int {
 	root := a.command()
 	root.SetArgs(args)
-	if err := root.ExecuteContext(ctx); err != nil {
-		fmt.Fprintln(a.stderr, "fountain:", err)
-		return 1
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	err := root.ExecuteContext(ctx)
+	if err == nil {
+		return 0
 	}
-	return 0
+	if _, silent := errors.AsType[exitStatus](err); !silent {
+		fmt.Fprintln(a.stderr, "fountain:", err)
+	}
+	return statusOf(err)
 }
 
 func (a *app) command() *cobra.Command {
@@ -49,10 +63,19 @@ func (a *app) command() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	root.PersistentFlags().StringVar(&a.profile, "profile", "", "the profile in ~/.fountain/credentials")
-	root.AddCommand(
-		a.runCommand(), a.convCommand(), a.agentCommand(), a.envCommand(), a.vaultCommand(), a.layerCommand(),
-		a.serveCommand(), a.stopCommand(), a.adminCommand(),
-	)
+	section := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+		}
+		root.AddCommand(commands...)
+	}
+	section("Work with agents", a.runCommand(), a.chatCommand(), a.convCommand(), a.forkCommand(), a.searchCommand(), a.acpCommand())
+	section("Reach into sandboxes", a.diffCommand(), a.cpCommand(), a.shellCommand(), a.previewCommand(), a.sandboxCommand())
+	section("Set up", a.applyCommand(), a.agentCommand(), a.envCommand(), a.vaultCommand(), a.credentialCommand(), a.webhooksCommand(), a.layerCommand())
+	section("Account", a.authCommand(), a.keysCommand(), a.auditCommand(), a.apiCommand())
+	section("This host", a.serveCommand(), a.stopCommand(), a.adminCommand())
+	a.completeNames(root)
 	return root
 }
 
@@ -61,7 +84,12 @@ func group(name, short string, commands ...*cobra.Command) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: name, Short: short,
 		// Without these, cobra answers a mistyped subcommand with help and status 0.
-		Args: cobra.NoArgs,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if cmd.SuggestionsMinimumDistance = 2; len(args) > 0 && len(cmd.SuggestionsFor(args[0])) > 0 {
+				return fmt.Errorf("%s has no command %q; did you mean %s?", cmd.CommandPath(), args[0], cmd.SuggestionsFor(args[0])[0])
+			}
+			return cobra.NoArgs(cmd, args)
+		},
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 	}
 	cmd.AddCommand(commands...)

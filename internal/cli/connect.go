@@ -8,7 +8,9 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
+	"time"
 
 	"fountain/client"
 	"fountain/internal/config"
@@ -62,7 +64,7 @@ func (a *app) connect(ctx context.Context) (*client.Client, error) {
 		return nil, err
 	}
 	if !t.exists() {
-		return nil, errors.New("no server is configured: set FOUNTAIN_BASE_URL and FOUNTAIN_API_KEY, or start one here with `fountain run` or `fountain serve`")
+		return nil, errors.New("no server is configured: run `fountain auth login --url URL`, set FOUNTAIN_BASE_URL and FOUNTAIN_API_KEY, or start one here with `fountain run` or `fountain serve`")
 	}
 	return a.reach(ctx, t)
 }
@@ -78,11 +80,38 @@ func (a *app) reach(ctx context.Context, t target) (*client.Client, error) {
 		}
 		t.baseURL, t.apiKey = holder.URL, cmp.Or(t.apiKey, readOwnerKey(t.dataDir))
 	}
-	if address, err := url.Parse(t.baseURL); err != nil || address.Host == "" {
-		return nil, fmt.Errorf("the server's address %q must start with http:// or https://", t.baseURL)
+	c, err := a.newClient(t.baseURL, t.apiKey)
+	if err == nil && t.apiKey == "" {
+		return nil, fmt.Errorf("there is no key for %s: run `fountain auth login`, or set FOUNTAIN_API_KEY (`fountain admin create-user` makes one on the server's host)", t.baseURL)
 	}
-	if t.apiKey == "" {
-		return nil, fmt.Errorf("there is no key for %s: set FOUNTAIN_API_KEY (`fountain admin create-user` makes one on the server's host)", t.baseURL)
-	}
-	return client.New(strings.TrimSuffix(strings.TrimRight(t.baseURL, "/"), "/api"), strings.TrimSpace(t.apiKey)), nil
+	return c, err
 }
+
+func (a *app) newClient(baseURL, apiKey string) (*client.Client, error) {
+	if address, err := url.Parse(baseURL); err != nil || address.Host == "" {
+		return nil, fmt.Errorf("the server's address %q must start with http:// or https://", baseURL)
+	}
+	c := client.New(strings.TrimSuffix(strings.TrimRight(baseURL, "/"), "/api"), strings.TrimSpace(apiKey))
+	if given := a.getenv("FOUNTAIN_STREAM_IDLE_TIMEOUT"); given != "" {
+		seconds, err := strconv.Atoi(given)
+		if err != nil || seconds <= 0 {
+			return nil, errors.New("FOUNTAIN_STREAM_IDLE_TIMEOUT must be a number of seconds")
+		}
+		c.Patience = time.Duration(seconds) * time.Second
+	}
+	return c, nil
+}
+
+// connectIfUp is connect, but starts no server.
+func (a *app) connectIfUp(ctx context.Context) (*client.Client, error) {
+	t, err := a.target()
+	if err != nil {
+		return nil, err
+	}
+	if _, running, _ := datadir.Running(t.dataDir); t.baseURL == "" && !running {
+		return nil, errNotRunning
+	}
+	return a.reach(ctx, t)
+}
+
+var errNotRunning = errors.New("this host's server is not running")

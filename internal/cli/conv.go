@@ -5,77 +5,93 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"maps"
+	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"fountain/client"
 )
 
+var conversations = client.Names[client.Conversation]{
+	Noun: "conversation",
+	List: func(c *client.Client, ctx context.Context) ([]client.Conversation, error) {
+		return c.Conversations(ctx, client.ConversationFilter{})
+	},
+	Identify: func(c client.Conversation) (string, string) { return c.ID, text(c.Title) },
+}
+
 func (a *app) convCommand() *cobra.Command {
+	var tree bool
+	terminate := acting(a, "terminate CONVERSATION...", "End conversations, and keep their transcripts", conversations, func(c *client.Client, ctx context.Context, id string) error {
+		if tree {
+			return c.TerminateTree(ctx, id)
+		}
+		return c.Terminate(ctx, id)
+	})
+	terminate.Flags().BoolVar(&tree, "tree", false, "and all that they started")
 	return group("conv", "Start, follow and end conversations",
-		a.convList(), a.convShow(), a.convCreate(), a.convPrompt(), a.convWait(), a.convStream(), a.convTree(),
-		a.remote("answer ID REQUEST OPTION", "Answer a permission request", cobra.ExactArgs(3), func(ctx context.Context, c *client.Client, args []string) error {
-			return c.Answer(ctx, args[0], args[1], args[2])
+		a.convList(), a.convShow(), a.convCreate(), a.convPrompt(), a.convWait(), a.convStream(), a.convTree(), a.convQueue(), a.convWithdraw(),
+		a.convLabel(), a.convBudget(), a.convToken(), a.forkCommand(), terminate,
+		naming(a, "answer CONVERSATION REQUEST OPTION", "Answer a permission request", conversations, func(ctx context.Context, c *client.Client, id string, rest []string) error {
+			return c.Answer(ctx, id, rest[0], rest[1])
 		}),
-		a.convEach("interrupt", "Stop the running turn", func(c *client.Client, ctx context.Context, id string) error {
+		acting(a, "interrupt CONVERSATION...", "Stop the running turn", conversations, func(c *client.Client, ctx context.Context, id string) error {
 			err := c.Interrupt(ctx, id)
 			if client.IsCode(err, "no_turn_running") {
 				_, err = fmt.Fprintln(a.stderr, "no turn running")
 			}
 			return err
 		}),
-		a.convEach("terminate", "End conversations, and keep their transcripts", (*client.Client).Terminate),
-		a.convEach("delete", "End conversations, and delete their transcripts", (*client.Client).DeleteConversation),
+		acting(a, "delete CONVERSATION...", "End conversations, and delete their transcripts", conversations, (*client.Client).DeleteConversation),
 	)
 }
 
-// convEach returns a command that acts on every id, even after one fails.
-func (a *app) convEach(verb, short string, act func(*client.Client, context.Context, string) error) *cobra.Command {
-	return a.remote(verb+" ID...", short, cobra.MinimumNArgs(1), func(ctx context.Context, c *client.Client, ids []string) error {
-		var problems []error
-		for _, id := range ids {
-			err := act(c, ctx, id)
-			if err != nil && len(ids) > 1 {
-				err = fmt.Errorf("%s: %w", id, err)
-			}
-			problems = append(problems, err)
-		}
-		return errors.Join(problems...)
-	})
-}
-
 func (a *app) convList() *cobra.Command {
-	var asJSON bool
 	var agent string
+	var limit int
 	var filter client.ConversationFilter
-	cmd := a.remote("list", "List conversations, the last updated first", cobra.NoArgs, func(ctx context.Context, c *client.Client, _ []string) (err error) {
-		if filter.AgentID, err = agents.id(ctx, c, agent); err != nil {
-			return err
-		}
-		all, err := c.Conversations(ctx, filter)
-		if err != nil {
-			return err
-		}
-		return printList(a, asJSON, all, "ID\tSTATUS\tTURNS\tUPDATED\tTITLE", func(c client.Conversation) []any {
-			return []any{c.ID, c.Status, c.TurnCount, c.UpdatedAt.Local().Format(time.DateTime), cmp.Or(text(c.Title), text(c.FirstPrompt))}
+	cmd := listing(a, "list", "List conversations, the last updated first", "ID\tSTATUS\tTURNS\tUPDATED\tTITLE",
+		func(ctx context.Context, c *client.Client, _ []string) (all []client.Conversation, err error) {
+			if filter.AgentID, err = agents.ID(ctx, c, agent); err != nil {
+				return nil, err
+			}
+			for i, label := range filter.Labels {
+				if at := strings.IndexAny(label, "=:"); at >= 0 {
+					filter.Labels[i] = label[:at] + ":" + label[at+1:]
+				}
+			}
+			for all = []client.Conversation{}; ; {
+				filter.Limit = min(limit-len(all), 500)
+				page, err := c.ConversationPage(ctx, filter)
+				if all = append(all, page.Data...); err != nil || !page.Meta.HasMore || len(all) >= limit {
+					return all, err
+				}
+				filter.Cursor = text(page.Meta.NextCursor)
+			}
+		},
+		func(c client.Conversation) []any {
+			return []any{c.ID, c.Status, c.TurnCount, c.UpdatedAt, cmp.Or(text(c.Title), text(c.FirstPrompt))}
 		})
-	})
-	cmd.Flags().StringVar(&agent, "agent", "", "only this agent's")
-	cmd.Flags().StringSliceVar(&filter.Statuses, "status", nil, "only these statuses")
-	jsonFlag(&asJSON, cmd)
+	flags := cmd.Flags()
+	flags.StringVar(&agent, "agent", "", "only this agent's")
+	flags.StringSliceVar(&filter.Statuses, "status", nil, "only these statuses")
+	flags.StringArrayVar(&filter.Labels, "label", nil, "only those with this `KEY=VALUE`; may be repeated")
+	flags.BoolVar(&filter.RootsOnly, "roots", false, "leave out those that agents started")
+	flags.IntVar(&limit, "limit", 0, "at most so many")
 	return cmd
 }
 
 func (a *app) convShow() *cobra.Command {
 	var asJSON bool
-	cmd := a.remote("show ID", "Print a conversation and its turns", cobra.ExactArgs(1), func(ctx context.Context, c *client.Client, args []string) error {
-		conversation, err := c.Conversation(ctx, args[0])
+	cmd := naming(a, "show CONVERSATION", "Print a conversation and its turns", conversations, func(ctx context.Context, c *client.Client, id string, _ []string) error {
+		conversation, err := c.Conversation(ctx, id)
 		if err != nil {
 			return err
 		}
-		turns, err := c.Turns(ctx, args[0])
+		turns, err := c.Turns(ctx, id)
 		if err != nil {
 			return err
 		}
@@ -87,11 +103,11 @@ func (a *app) convShow() *cobra.Command {
 		}
 		fmt.Fprintf(a.stdout, "id:      %s\ntitle:   %s\nstatus:  %s\nruntime: %s\nsandbox: %s (%s)\n", conversation.ID,
 			text(conversation.Title), conversation.Status, conversation.Runtime, conversation.Sandbox.SpriteName, conversation.Sandbox.Status)
+		for _, key := range slices.Sorted(maps.Keys(conversation.Labels)) {
+			fmt.Fprintf(a.stdout, "label:   %s=%s\n", key, conversation.Labels[key])
+		}
 		for _, turn := range turns {
-			fmt.Fprintf(a.stdout, "\nturn %d, %s\n> %s\n", turn.TurnNumber, turn.Status, strings.ReplaceAll(turn.Prompt, "\n", "\n> "))
-			if result := strings.TrimSpace(text(turn.Reply) + "\n" + text(turn.Failure)); result != "" {
-				fmt.Fprintln(a.stdout, result)
-			}
+			a.printTurn(a.stdout, turn)
 		}
 		return nil
 	})
@@ -99,27 +115,28 @@ func (a *app) convShow() *cobra.Command {
 	return cmd
 }
 
+func (a *app) printTurn(to io.Writer, turn client.Turn) {
+	paint(to, dim, fmt.Sprintf("\nturn %d, %s\n", turn.TurnNumber, turn.Status))
+	paint(to, bold, "> "+strings.ReplaceAll(turn.Prompt, "\n", "\n> ")+"\n")
+	if result := strings.TrimSpace(text(turn.Reply) + "\n" + text(turn.Failure)); result != "" {
+		fmt.Fprintln(to, result)
+	}
+}
+
 func (a *app) convCreate() *cobra.Command {
 	var asJSON bool
 	var flags launchFlags
 	cmd := a.remote("create AGENT [-p TEXT]", "Start a conversation, print its id, and do not wait", cobra.ExactArgs(1), func(ctx context.Context, c *client.Client, args []string) error {
-		prompt, err := flags.read(a.stdin)
-		if err != nil && (flags.text != "" || len(flags.images) > 0) {
-			return err
-		}
-		agentID, err := agents.id(ctx, c, args[0])
+		prompt, err := flags.readIfGiven(a.stdin)
 		if err != nil {
 			return err
 		}
-		launched, err := flags.start(ctx, c, agentID, prompt)
-		if err != nil {
-			return err
+		launched, err := a.startConversation(ctx, c, &flags, args[0], prompt)
+		var conversation client.Conversation
+		if err == nil && asJSON {
+			conversation, err = c.Conversation(ctx, launched.id)
 		}
-		if asJSON {
-			return a.printJSON(launched.Data)
-		}
-		_, err = fmt.Fprintln(a.stdout, launched.Data.ID)
-		return err
+		return a.printValue(asJSON, conversation, launched.id, err)
 	})
 	flags.addTo(cmd)
 	jsonFlag(&asJSON, cmd)
@@ -128,81 +145,67 @@ func (a *app) convCreate() *cobra.Command {
 
 func (a *app) convPrompt() *cobra.Command {
 	var flags promptFlags
-	var noWait bool
-	cmd := a.remote("prompt ID -p TEXT", "Start the next turn, and print its reply", cobra.ExactArgs(1), func(ctx context.Context, c *client.Client, args []string) error {
+	var noWait, queue, steer bool
+	cmd := naming(a, "prompt CONVERSATION -p TEXT", "Start the next turn, and print its reply", conversations, func(ctx context.Context, c *client.Client, id string, _ []string) error {
 		prompt, err := flags.read(a.stdin)
 		if err != nil {
 			return err
 		}
-		accepted, err := c.Prompt(ctx, args[0], prompt)
+		prompt.Queue, prompt.Steer = queue, steer
+		accepted, err := c.Submit(context.WithoutCancel(ctx), id, prompt)
 		if err != nil || noWait {
-			return err
+			return a.printValue(false, nil, accepted.TurnID, err)
 		}
-		return a.followTurn(ctx, c, args[0], accepted)
+		return a.followTurn(ctx, c, id, accepted)
 	})
 	flags.addTo(cmd)
-	cmd.Flags().BoolVar(&noWait, "no-wait", false, "return once the prompt is stored")
+	cmd.Flags().BoolVar(&noWait, "no-wait", false, "print the turn's id once the prompt is stored")
+	cmd.Flags().BoolVar(&queue, "queue", false, "wait behind a running turn instead of failing")
+	cmd.Flags().BoolVar(&steer, "steer", false, "hand the text to the running turn")
 	return cmd
 }
 
 func (a *app) convStream() *cobra.Command {
-	var history bool
-	cmd := a.remote("stream ID", "Print a conversation's events until a turn ends", cobra.ExactArgs(1), func(ctx context.Context, c *client.Client, args []string) (err error) {
-		newest, err := newestEvent(ctx, c, args[0])
+	var history, asJSON bool
+	cmd := naming(a, "stream CONVERSATION", "Print a conversation's events until a turn ends", conversations, func(ctx context.Context, c *client.Client, id string, _ []string) error {
+		page, err := c.Events(ctx, id, client.EventQuery{NewestFirst: true, Limit: 1})
 		if err != nil {
 			return err
 		}
-		query := client.EventQuery{After: newest, Blocks: true}
-		if history {
-			query.After = 0
+		query, newest := client.EventQuery{Blocks: true}, *cmp.Or(page.Meta.NextCursor, new(int64))
+		if !history {
+			query.After = newest
 		}
-		t := &transcript{app: a, conversationID: args[0]}
+		t := a.newTranscript(id)
 		defer t.endReply()
-		for event, err := range c.Stream(ctx, args[0], query) {
+		for event, err := range c.Stream(ctx, id, query) {
+			if err == nil && asJSON {
+				err = a.printJSONLine(event)
+			} else if err == nil {
+				t.print(event)
+			}
 			if err != nil {
 				return err
 			}
-			if t.print(event); event.EndsTurn() && event.ID >= newest {
-				return outcome(event.State, event.StageData().Reason)
+			if event.EndsTurn() && event.ID >= newest && !slices.Contains([]string{"withdrawn", "steered", "superseded"}, event.State) {
+				return event.TurnError()
 			}
 		}
 		return nil
 	})
 	cmd.Flags().BoolVar(&history, "history", false, "start from the first event")
+	jsonFlag(&asJSON, cmd)
 	return cmd
-}
-
-// newestEvent skips ahead by the stage events, which are few, before it reads the rest.
-func newestEvent(ctx context.Context, c *client.Client, id string) (newest int64, err error) {
-	for _, streams := range [][]string{{"stage"}, nil} {
-		for more := true; more; {
-			page, err := c.Events(ctx, id, client.EventQuery{After: newest, Streams: streams, Limit: 1000})
-			if err != nil {
-				return 0, err
-			}
-			if more = page.Meta.HasMore; page.Meta.NextCursor != nil {
-				newest = *page.Meta.NextCursor
-			}
-		}
-	}
-	return newest, nil
 }
 
 func (a *app) convTree() *cobra.Command {
-	var asJSON bool
-	cmd := a.remote("tree [ID]", "List the conversations that agents started; in a sandbox, its own by default", cobra.MaximumNArgs(1), func(ctx context.Context, c *client.Client, args []string) error {
-		id := cmp.Or(strings.Join(args, ""), a.getenv("FOUNTAIN_CONVERSATION_ID"))
-		if id == "" {
-			return errors.New("name a conversation: fountain conv tree ID")
-		}
-		nodes, err := c.Tree(ctx, id)
-		if err != nil {
-			return err
-		}
-		return printList(a, asJSON, nodes, "ID\tSTATUS\tPARENT\tTITLE", func(n client.TreeNode) []any {
-			return []any{n.ID, n.Status, cmp.Or(text(n.ParentID), "-"), text(n.Title)}
-		})
-	})
-	jsonFlag(&asJSON, cmd)
-	return cmd
+	tree := within(conversations, (*client.Client).Tree)
+	return listing(a, "tree [CONVERSATION]", "List those that agents started; in a sandbox, its own by default", "ID\tSTATUS\tPARENT\tTITLE",
+		func(ctx context.Context, c *client.Client, args []string) ([]client.TreeNode, error) {
+			if args = append(args, a.getenv("FOUNTAIN_CONVERSATION_ID")); args[0] == "" {
+				return nil, errors.New("name a conversation: fountain conv tree ID")
+			}
+			return tree(ctx, c, args)
+		},
+		func(n client.TreeNode) []any { return []any{n.ID, n.Status, n.ParentID, n.Title} })
 }

@@ -4,12 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"fountain/client"
 )
+
+var layerNames = client.Names[client.Layer]{Noun: "layer", List: (*client.Client).Layers, Identify: func(l client.Layer) (string, string) { return l.ID, "" }}
 
 func (a *app) layerCommand() *cobra.Command {
 	return group("layer", "List and drop the cached layers of environments", a.layerListCommand(), a.layerDropCommand())
@@ -19,7 +20,7 @@ func (a *app) layerListCommand() *cobra.Command {
 	var asJSON bool
 	var environment string
 	cmd := a.remote("list", "List cached layers", cobra.NoArgs, func(ctx context.Context, c *client.Client, _ []string) error {
-		id, err := environments.id(ctx, c, environment)
+		id, err := environments.ID(ctx, c, environment)
 		if err != nil {
 			return err
 		}
@@ -41,7 +42,7 @@ func (a *app) layerListCommand() *cobra.Command {
 			names[e.ID] = e.Name
 		}
 		return printList(a, asJSON, layers, "ID\tENVIRONMENT\tKIND\tSTATUS\tSIZE\tEXPIRES", func(l client.Layer) []any {
-			return []any{l.ID, names[text(l.EnvironmentID)], l.Kind, l.Status, fmt.Sprintf("%.1f MB", float64(l.SizeBytes)/1e6), l.ExpiresAt.Local().Format(time.DateTime)}
+			return []any{l.ID, names[text(l.EnvironmentID)], l.Kind, l.Status, fmt.Sprintf("%.1f MB", float64(l.SizeBytes)/1e6), l.ExpiresAt}
 		})
 	})
 	cmd.Flags().StringVar(&environment, "environment", "", "only this environment's")
@@ -57,9 +58,13 @@ func (a *app) layerDropCommand() *cobra.Command {
 				return errors.New("name either a layer's id or --environment NAME")
 			}
 			if environment == "" {
-				return c.DropLayer(ctx, args[0])
+				id, err := layerNames.ID(ctx, c, args[0])
+				if err != nil {
+					return err
+				}
+				return c.DropLayer(ctx, id)
 			}
-			id, err := environments.id(ctx, c, environment)
+			id, err := environments.ID(ctx, c, environment)
 			if err != nil {
 				return err
 			}

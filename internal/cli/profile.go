@@ -98,8 +98,21 @@ func (a *app) saveProfile(p profile) error {
 			section = append(section, line)
 		}
 	}
+	return writeCredentials(path, slices.Replace(lines, start, end, section...))
+}
+
+// removeProfile deletes the current profile's section, if there is one.
+func (a *app) removeProfile() (removed bool, err error) {
+	lines, start, end, err := a.credentialLines()
+	if err != nil || start == 0 {
+		return false, err
+	}
+	return true, writeCredentials(a.credentialsFile(), slices.Delete(lines, start-1, end))
+}
+
+func writeCredentials(path string, lines []string) error {
 	var content strings.Builder
-	for _, line := range slices.Replace(lines, start, end, section...) {
+	for _, line := range lines {
 		fmt.Fprintln(&content, strings.TrimRight(line, "\r\n"))
 	}
 	return replaceFile(path, strings.NewReader(content.String()), 0o600)

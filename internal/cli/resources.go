@@ -2,129 +2,197 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"regexp"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"fountain/client"
+	"fountain/internal/cli/userfile"
 )
 
-// kind is agents, environments or vaults, as the commands see them.
-type kind[T any] struct {
-	noun     string
-	list     func(*client.Client, context.Context) ([]T, error)
-	identify func(T) (id, name string)
-	header   string
-	row      func(T) []any
+var agents, environments, vaults = client.AgentNames, client.EnvironmentNames, client.VaultNames
+
+// editable is agents, environments or vaults, as the create and edit commands see them.
+type editable[T, Input any] struct {
+	client.Names[T]
+	create func(*client.Client, context.Context, Input) (T, error)
+	update func(*client.Client, context.Context, string, Input) (T, error)
+	// texts has a flag for each of these keys, with its help. Any other is set with --set.
+	texts map[string]string
+	// addFlags may add flags of its own, and returns what applies them.
+	addFlags func(*cobra.Command) func(context.Context, *client.Client, *Input) error
 }
 
-var agents = kind[client.Agent]{
-	noun: "agent",
-	list: func(c *client.Client, ctx context.Context) ([]client.Agent, error) {
-		return c.Agents(ctx, client.AgentFilter{})
-	},
-	identify: func(a client.Agent) (string, string) { return a.ID, a.Name },
-	header:   "ID\tNAME\tRUNTIME\tMODEL\tDESCRIPTION",
-	row:      func(a client.Agent) []any { return []any{a.ID, a.Name, a.Runtime, a.Model, a.Description} },
-}
-
-var environments = kind[client.Environment]{
-	noun:     "environment",
-	list:     (*client.Client).Environments,
-	identify: func(e client.Environment) (string, string) { return e.ID, e.Name },
-	header:   "ID\tNAME\tNETWORK\tSECRETS\tAGENTS",
-	row: func(e client.Environment) []any {
-		return []any{e.ID, e.Name, e.NetworkingType, e.SecretCount, e.AgentCount}
-	},
-}
-
-var vaults = kind[client.Vault]{
-	noun:     "vault",
-	list:     (*client.Client).Vaults,
-	identify: func(v client.Vault) (string, string) { return v.ID, v.Name },
-	header:   "ID\tNAME\tSECRETS\tDESCRIPTION",
-	row:      func(v client.Vault) []any { return []any{v.ID, v.Name, v.SecretCount, v.Description} },
-}
-
-var idPattern = regexp.MustCompile(`^[0-9a-f-]{36}$`)
-
-// find returns the one with an id or an exact name.
-func (k kind[T]) find(ctx context.Context, c *client.Client, idOrName string) (found T, err error) {
-	all, err := k.list(c, ctx)
-	if err != nil {
-		return found, err
-	}
-	var names []string
-	for _, item := range all {
-		id, name := k.identify(item)
-		if id == idOrName || name == idOrName {
-			return item, nil
-		}
-		names = append(names, name)
-	}
-	if len(names) == 0 {
-		return found, fmt.Errorf("no %s is named %q; this account has none", k.noun, idOrName)
-	}
-	return found, fmt.Errorf("no %s is named %q; there are: %s", k.noun, idOrName, oneLine(strings.Join(names, ", ")))
-}
-
-// id turns a name into an id, and passes an id or "" through.
-func (k kind[T]) id(ctx context.Context, c *client.Client, idOrName string) (string, error) {
-	if idOrName == "" || idPattern.MatchString(idOrName) {
-		return idOrName, nil
-	}
-	found, err := k.find(ctx, c, idOrName)
-	id, _ := k.identify(found)
-	return id, err
-}
-
-func (k kind[T]) commands(a *app) []*cobra.Command {
+// writing returns a command that reads an Input from its flags, and prints what write makes of it.
+func (e editable[T, Input]) writing(a *app, use, short string, write func(ctx context.Context, c *client.Client, name string, input *Input) (T, error)) *cobra.Command {
 	var asJSON bool
-	list := a.remote("list", "List "+k.noun+"s", cobra.NoArgs, func(ctx context.Context, c *client.Client, _ []string) error {
-		all, err := k.list(c, ctx)
+	var settings, files []string
+	var applyOwn func(context.Context, *client.Client, *Input) error
+	var cmd *cobra.Command
+	cmd = a.remote(use, short, arity(use), func(ctx context.Context, c *client.Client, args []string) error {
+		for key := range e.texts {
+			if flag := cmd.Flags().Lookup(strings.ReplaceAll(key, "_", "-")); flag != nil && flag.Changed {
+				settings = append(settings, key+"="+flag.Value.String())
+			}
+		}
+		input, err := inputFrom[Input](settings, files)
+		if err == nil && applyOwn != nil {
+			err = applyOwn(ctx, c, input)
+		}
 		if err != nil {
 			return err
 		}
-		return printList(a, asJSON, all, k.header, k.row)
+		written, err := write(ctx, c, args[0], input)
+		id, _ := e.Identify(written)
+		return a.printValue(asJSON, written, id, err)
 	})
-	show := a.remote("show NAME", "Print one "+k.noun+" as JSON", cobra.ExactArgs(1), func(ctx context.Context, c *client.Client, args []string) error {
-		found, err := k.find(ctx, c, args[0])
-		if err != nil {
-			return err
-		}
-		return a.printJSON(found)
-	})
-	jsonFlag(&asJSON, list, show)
-	return []*cobra.Command{list, show}
-}
-
-func jsonFlag(asJSON *bool, commands ...*cobra.Command) {
-	for _, cmd := range commands {
-		cmd.Flags().BoolVar(asJSON, "json", false, "print JSON")
+	for key, help := range e.texts {
+		cmd.Flags().String(strings.ReplaceAll(key, "_", "-"), "", help)
 	}
+	cmd.Flags().StringArrayVar(&settings, "set", nil, "any field, as `KEY=VALUE`; a list or a mapping is YAML")
+	cmd.Flags().StringArrayVar(&files, "set-file", nil, "any field, from a file, as `KEY=PATH`")
+	if jsonFlag(&asJSON, cmd); e.addFlags != nil {
+		applyOwn = e.addFlags(cmd)
+	}
+	return cmd
 }
 
-// remote returns a command that calls the configured server.
-func (a *app) remote(use, short string, args cobra.PositionalArgs, action func(ctx context.Context, c *client.Client, args []string) error) *cobra.Command {
-	return command(use, short, args, func(ctx context.Context, args []string) error {
-		c, err := a.connect(ctx)
+func inputFrom[Input any](settings, files []string) (*Input, error) {
+	paths, err := pairs("--set-file", files)
+	if err != nil {
+		return nil, err
+	}
+	for key, path := range paths {
+		file, err := os.Open(path)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		return action(ctx, c, args)
+		content, err := userfile.Text(path, file)
+		if err := errors.Join(err, file.Close()); err != nil {
+			return nil, err
+		}
+		settings = append(settings, key+"="+content)
+	}
+	values, err := pairs("--set", settings)
+	input := new(Input)
+	for key, value := range values {
+		err = errors.Join(err, userfile.Set(input, key, value))
+	}
+	return input, err
+}
+
+func (e editable[T, Input]) createCommand(a *app) *cobra.Command {
+	return e.writing(a, "create NAME", "Make one, and print its id", func(ctx context.Context, c *client.Client, name string, input *Input) (made T, err error) {
+		if err := userfile.Set(input, "name", name); err != nil {
+			return made, err
+		}
+		return e.create(c, ctx, *input)
 	})
+}
+
+func (e editable[T, Input]) editCommand(a *app) *cobra.Command {
+	cmd := e.writing(a, "edit "+strings.ToUpper(e.Noun), "Change the fields that are given; --set name=NEW renames it", func(ctx context.Context, c *client.Client, name string, input *Input) (changed T, err error) {
+		id, err := requiredID(ctx, c, e.Names, name)
+		if err != nil {
+			return changed, err
+		}
+		return e.update(c, ctx, id, *input)
+	})
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
+		if cmd.Flags().NFlag() == 0 {
+			return fmt.Errorf("say what to change; `%s --help` lists the flags", cmd.CommandPath())
+		}
+		return nil
+	}
+	return cmd
 }
 
 func (a *app) agentCommand() *cobra.Command {
-	return group("agent", "Read agents", agents.commands(a)...)
+	e := editable[client.Agent, client.AgentInput]{agents, (*client.Client).CreateAgent, (*client.Client).UpdateAgent, map[string]string{
+		"runtime": "claude, codex, gemini, opencode, acp or shell", "model": "as provider/model", "system": "the system prompt",
+		"description": "what it is for", "sandbox_mode": "ephemeral or persistent", "check_script": "runs after each turn, and can fail it",
+	}, agentFlags}
+	return group("agent", "Manage agents",
+		listing(a, "list", "List agents", "ID\tNAME\tRUNTIME\tMODEL\tDESCRIPTION", every(agents.List),
+			func(a client.Agent) []any { return []any{a.ID, a.Name, a.Runtime, a.Model, a.Description} }),
+		showing(a, "show AGENT", "Print an agent", agents, (*client.Client).Agent), e.createCommand(a), e.editCommand(a),
+		a.confirmed("Delete the agent %s, with its schedules and persistent sandboxes?",
+			acting(a, "delete AGENT", "Delete an agent, and keep its transcripts", agents, (*client.Client).DeleteAgent)))
+}
+
+func agentFlags(cmd *cobra.Command) func(context.Context, *client.Client, *client.AgentInput) error {
+	flags := cmd.Flags()
+	environment := flags.String("environment", "", `its environment, or "" for none`)
+	permission := flags.String("permission", "", permissionHelp)
+	budget := flags.StringSlice("budget", nil, "`limits` for each conversation: tokens=N,seconds=N,conversations=N")
+	return func(ctx context.Context, c *client.Client, input *client.AgentInput) error {
+		id, badEnvironment := environments.ID(ctx, c, *environment)
+		if id != "" {
+			input.EnvironmentID = client.Set(&id)
+		} else if flags.Changed("environment") {
+			input.EnvironmentID = client.Set[*string](nil)
+		}
+		policy, badPolicy := parsePolicy(*permission)
+		if flags.Changed("permission") {
+			input.PermissionPolicy = client.Set(policy)
+		}
+		limits, badBudget := parseBudget(*budget)
+		if flags.Changed("budget") {
+			input.Budget = client.Set(limits)
+		}
+		return errors.Join(badEnvironment, badPolicy, badBudget)
+	}
 }
 
 func (a *app) envCommand() *cobra.Command {
-	return group("env", "Read environments", environments.commands(a)...)
+	e := editable[client.Environment, client.EnvironmentInput]{environments, (*client.Client).CreateEnvironment, (*client.Client).UpdateEnvironment, map[string]string{
+		"image": "an OCI image to build on", "setup_script": "runs once, and is cached", "start_script": "runs at every start and wake",
+		"networking_type": "unrestricted or limited",
+	}, nil}
+	secrets := secretStore[client.Environment, client.EnvironmentSecret]{
+		environments, (*client.Client).EnvironmentSecrets, (*client.Client).SetEnvironmentSecret, (*client.Client).DeleteEnvironmentSecret,
+		func(s client.EnvironmentSecret) client.Secret { return s.Secret },
+	}
+	show := func(c *client.Client, ctx context.Context, id string) (shown struct {
+		client.Environment
+		Secrets []string `json:"secrets"`
+	}, err error) {
+		if shown.Environment, err = c.Environment(ctx, id); err == nil {
+			shown.Secrets, err = secrets.keys(ctx, c, id)
+		}
+		return shown, err
+	}
+	return group("env", "Manage environments and their secrets", append(secrets.commands(a),
+		listing(a, "list", "List environments", "ID\tNAME\tNETWORK\tSECRETS\tAGENTS", every(environments.List),
+			func(e client.Environment) []any {
+				return []any{e.ID, e.Name, e.NetworkingType, e.SecretCount, e.AgentCount}
+			}),
+		showing(a, "show ENVIRONMENT", "Print an environment, and the names of its secrets", environments, show), e.createCommand(a), e.editCommand(a),
+		a.confirmed("Delete the environment %s, with its secrets?",
+			acting(a, "delete ENVIRONMENT", "Delete an environment with its secrets", environments, (*client.Client).DeleteEnvironment)))...)
 }
 
 func (a *app) vaultCommand() *cobra.Command {
-	return group("vault", "Read vaults", vaults.commands(a)...)
+	e := editable[client.Vault, client.VaultInput]{vaults, (*client.Client).CreateVault, (*client.Client).UpdateVault, map[string]string{"description": "what it is for"}, nil}
+	secrets := secretStore[client.Vault, client.VaultSecret]{
+		vaults, (*client.Client).VaultSecrets, (*client.Client).SetVaultSecret, (*client.Client).DeleteVaultSecret,
+		func(s client.VaultSecret) client.Secret { return s.Secret },
+	}
+	show := func(c *client.Client, ctx context.Context, id string) (shown struct {
+		client.Vault
+		Secrets []string `json:"secrets"`
+	}, err error) {
+		if shown.Vault, err = c.Vault(ctx, id); err == nil {
+			shown.Secrets, err = secrets.keys(ctx, c, id)
+		}
+		return shown, err
+	}
+	return group("vault", "Manage vaults and their secrets", append(secrets.commands(a),
+		listing(a, "list", "List vaults", "ID\tNAME\tSECRETS\tDESCRIPTION", every(vaults.List),
+			func(v client.Vault) []any { return []any{v.ID, v.Name, v.SecretCount, v.Description} }),
+		showing(a, "show VAULT", "Print a vault, and the names of its secrets", vaults, show), e.createCommand(a), e.editCommand(a),
+		acting(a, "delete VAULT", "Delete a vault with its secrets", vaults, (*client.Client).DeleteVault))...)
 }

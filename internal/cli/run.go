@@ -14,7 +14,7 @@ import (
 	"fountain/internal/runtimes"
 )
 
-// run is one `fountain run`.
+// run is one `fountain run` or `fountain chat`.
 type run struct {
 	*app
 	launchFlags
@@ -31,13 +31,17 @@ func (a *app) runCommand() *cobra.Command {
 	cmd := command("run [AGENT] -p TEXT", "Run a prompt in a new sandbox, and print the reply", cobra.MaximumNArgs(1), r.do)
 	cmd.Long = cmd.Short + ".\n\nWith no server configured, it starts one on this host in the background. With no\n" +
 		"agent, it picks a runtime from the model credential in the environment."
-	r.launchFlags.addTo(cmd)
+	r.addFlags(cmd)
+	return cmd
+}
+
+func (r *run) addFlags(cmd *cobra.Command) {
+	r.addTo(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&r.runtime, "runtime", "", "with no agent: claude, codex, gemini, opencode or shell")
 	flags.StringVar(&r.model, "model", "", "with no agent: the model, as provider/model")
 	flags.BoolVar(&r.sendCredential, "send-credential", false, "store the environment's model credential on a remote server too")
 	flags.BoolVar(&r.skipCheck, "no-check", false, "store that credential without asking its provider")
-	return cmd
 }
 
 func (r *run) do(ctx context.Context, args []string) error {
@@ -45,48 +49,67 @@ func (r *run) do(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	if r.server, err = r.target(); err != nil {
-		return err
-	}
-	var launched client.Launched
-	if len(args) == 1 {
-		launched, err = r.launchNamed(ctx, args[0], prompt)
-	} else {
-		launched, err = r.launchDefault(ctx, prompt)
-	}
+	launched, err := r.launchAny(ctx, args, prompt)
 	if err != nil {
 		return err
 	}
-	id := launched.Data.ID
-	if err := r.followTurn(ctx, r.client, id, client.Accepted{TurnID: text(launched.Meta.TurnID)}); err != nil {
-		return err
+	if err = r.followTurn(ctx, r.client, launched.id, launched.turn); err == nil || r.repository.URL != "" {
+		r.suggestNext(launched.id, "fountain conv prompt "+r.idForTyping(launched.id)+" -p TEXT")
 	}
-	fmt.Fprintf(r.stderr, "▸ to go on: fountain conv prompt %s -p TEXT\n", id)
-	return nil
+	return err
 }
 
-func (r *run) launchNamed(ctx context.Context, name string, prompt client.Prompt) (launched client.Launched, err error) {
+// idForTyping is short on a terminal, and whole for a script.
+func (a *app) idForTyping(id string) string {
+	if _, shown := a.stderr.(terminal); shown {
+		return shortID(id)
+	}
+	return id
+}
+
+func (r *run) suggestNext(id, goOn string) {
+	if r.options.Launch.TerminateWhenDone {
+		return
+	}
+	paint(r.stderr, dim, "▸ to go on: "+goOn+"\n")
+	if r.repository.URL != "" {
+		paint(r.stderr, dim, "▸ to take its work: fountain diff "+r.idForTyping(id)+" | "+applyCommandFor(r.repository.URL)+"\n")
+	}
+}
+
+// launchAny launches the agent that args names, or else one that suits the credentials at hand.
+func (r *run) launchAny(ctx context.Context, args []string, prompt client.Prompt) (launched started, err error) {
+	if r.server, err = r.target(); err != nil {
+		return launched, err
+	}
+	if len(args) == 1 {
+		return r.launchNamed(ctx, args[0], prompt)
+	}
+	return r.launchDefault(ctx, prompt)
+}
+
+func (r *run) launchNamed(ctx context.Context, name string, prompt client.Prompt) (launched started, err error) {
 	if r.runtime != "" || r.model != "" {
 		return launched, errors.New("an agent has its own runtime and model: give either AGENT, or --runtime and --model")
 	}
 	if r.client, err = r.connect(ctx); err != nil {
 		return launched, err
 	}
-	agent, err := agents.find(ctx, r.client, name)
+	agent, err := agents.Find(ctx, r.client, name)
 	if err != nil {
 		return launched, err
 	}
-	launched, err = r.start(ctx, r.client, agent.ID, prompt)
+	launched, err = r.startConversation(ctx, r.client, &r.launchFlags, agent.ID, prompt)
 	if !client.IsCode(err, "no_inference_credential") {
 		return launched, err
 	}
 	if _, err := r.equip(ctx, choicesFor(agent.Runtime, agent.Model)); err != nil {
 		return launched, err
 	}
-	return r.start(ctx, r.client, agent.ID, prompt)
+	return r.startConversation(ctx, r.client, &r.launchFlags, agent.ID, prompt)
 }
 
-func (r *run) launchDefault(ctx context.Context, prompt client.Prompt) (launched client.Launched, err error) {
+func (r *run) launchDefault(ctx context.Context, prompt client.Prompt) (launched started, err error) {
 	choices, err := r.choices()
 	if err != nil {
 		return launched, err
@@ -105,7 +128,7 @@ func (r *run) launchDefault(ctx context.Context, prompt client.Prompt) (launched
 	if err != nil {
 		return launched, err
 	}
-	return r.start(ctx, r.client, agentID, prompt)
+	return r.startConversation(ctx, r.client, &r.launchFlags, agentID, prompt)
 }
 
 // choice is a runtime with a model, and a credential that would serve it. A
@@ -245,7 +268,7 @@ func (r *run) defaultAgent(ctx context.Context, chosen choice) (string, error) {
 	if r.model != "" || chosen.runtime == "opencode" {
 		name += "-" + chosen.model
 	}
-	if agent, err := agents.find(ctx, r.client, name); err == nil {
+	if agent, err := agents.Find(ctx, r.client, name); err == nil {
 		return agent.ID, nil
 	}
 	agent, err := r.client.CreateAgent(ctx, client.AgentInput{
@@ -254,7 +277,7 @@ func (r *run) defaultAgent(ctx context.Context, chosen choice) (string, error) {
 	})
 	if err != nil {
 		// Another run may have made it meanwhile.
-		if agent, findErr := agents.find(ctx, r.client, name); findErr == nil {
+		if agent, findErr := agents.Find(ctx, r.client, name); findErr == nil {
 			return agent.ID, nil
 		}
 	}

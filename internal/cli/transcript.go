@@ -2,8 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -15,22 +13,33 @@ import (
 type transcript struct {
 	*app
 	conversationID string
-	// unfinished is the stream whose last line has no end yet.
+	// asks is set when permission requests are put to the user, and so need no instructions.
+	asks    bool
+	spinner *spinner
+	// doing is the spinner's label.
+	doing string
+	// unfinished is the stream whose last line has no end yet, and voice is that line's style.
 	unfinished io.Writer
+	voice      style
 	// replyOpen is set while the reply on stdout lacks a final newline.
 	replyOpen bool
 }
 
-func (t *transcript) write(to io.Writer, text string) {
+func (a *app) newTranscript(conversationID string) *transcript {
+	return &transcript{app: a, conversationID: conversationID, spinner: newSpinner(a.stderr), doing: "waiting"}
+}
+
+func (t *transcript) write(to io.Writer, how style, text string) {
 	if text == "" {
 		return
 	}
-	if t.unfinished != to {
+	t.spinner.hide()
+	if t.unfinished != to || t.voice != how {
 		t.endLine()
 	}
-	io.WriteString(to, text)
+	paint(to, how, text)
 	open := !strings.HasSuffix(text, "\n")
-	if t.unfinished = nil; open {
+	if t.unfinished, t.voice = nil, how; open {
 		t.unfinished = to
 	}
 	if to == t.stdout {
@@ -47,13 +56,31 @@ func (t *transcript) endLine() {
 	t.unfinished = nil
 }
 
-func (t *transcript) note(format string, args ...any) {
+func (t *transcript) note(how style, format string, args ...any) {
+	t.spinner.hide()
 	t.endLine()
-	fmt.Fprintf(t.stderr, format+"\n", args...)
+	paint(t.stderr, how, fmt.Sprintf(format, args...)+"\n")
+}
+
+// brief is a note that is cut to one line of the window.
+func (t *transcript) brief(how style, line string) {
+	cols := maxCellRunes
+	if window, shown := t.stderr.(terminal); shown {
+		cols, _ = window.size()
+	}
+	t.note(how, "%s", clip(strings.Join(strings.Fields(line), " "), cols-1))
+}
+
+// wait shows the spinner, unless a line is unfinished.
+func (t *transcript) wait() {
+	if t.unfinished == nil {
+		t.spinner.show(t.doing)
+	}
 }
 
 // endReply ends stdout with a newline, as a shell expects.
 func (t *transcript) endReply() {
+	t.spinner.hide()
 	if _, shown := t.stdout.(terminal); t.replyOpen && (!shown || t.unfinished == t.stdout) {
 		fmt.Fprintln(t.stdout)
 		if t.unfinished == t.stdout {
@@ -68,75 +95,74 @@ func (t *transcript) print(event client.Event) {
 	switch {
 	case event.EndsTurn():
 		t.endReply()
-	case event.Kind == "stage" && event.Stage != "turn" && event.Stage != "request":
-		stage := event.StageData()
-		if detail := cmp.Or(stage.Message, stage.Reason); detail != "" && event.State != "failed" {
-			t.note("▸ %s: %s (%s)", event.Stage, event.State, detail)
-		} else {
-			t.note("▸ %s: %s", event.Stage, event.State)
-		}
+		return
+	case event.Kind == "stage":
+		t.printStage(event)
+	case event.Stream == "stderr" && event.Stage == "turn":
+		t.write(t.stderr, red, event.Data)
 	case event.Stream == "stderr", event.Stream == "stdout" && event.Stage != "turn":
-		t.write(t.stderr, event.Data)
+		t.write(t.stderr, dim, event.Data)
 	}
 	for _, block := range event.Blocks {
 		t.printBlock(block)
+	}
+	t.wait()
+}
+
+func (t *transcript) printStage(event client.Event) {
+	stage := event.StageData()
+	line := fmt.Sprintf("▸ %s: %s", event.Stage, event.State)
+	if event.State == "started" {
+		t.doing = cmp.Or(map[string]string{"turn": "working", "request": "working", "queue": "queued"}[event.Stage], event.Stage)
+	}
+	switch detail := cmp.Or(stage.Message, stage.Reason); {
+	case event.Stage == "turn", event.Stage == "request":
+	case event.State == "failed":
+		t.note(red, "%s", line)
+	case detail != "":
+		t.note(dim, "%s (%s)", line, detail)
+	case t.spinner == nil:
+		t.note(dim, "%s", line)
+	case event.DurationMS != nil && *event.DurationMS >= 100:
+		t.note(dim, "%s in %.1fs", line, float64(*event.DurationMS)/1000)
+	case event.State != "started":
+		t.note(dim, "%s", line)
 	}
 }
 
 func (t *transcript) printBlock(block client.Block) {
 	switch block.Kind {
 	case "text":
-		t.write(t.stdout, block.Body)
+		t.write(t.stdout, unstyled, block.Body)
 	case "thinking":
-		t.write(t.stderr, block.Body)
+		t.write(t.stderr, dim, block.Body)
 	case "tool_use":
-		t.note("[%s] %s", oneLine(block.Name), oneLine(block.Summary))
+		t.brief(cyan, "["+block.Name+"] "+detailOf(block))
 	case "tool_result":
 		if block.Error {
-			t.note("[failed] %s", oneLine(block.Body))
+			t.brief(red, "[failed] "+block.Body)
 		}
 	case "permission_request":
-		t.note("▸ the agent asks to use %s %s", oneLine(block.Name), oneLine(block.Summary))
-		for _, option := range block.Options {
-			t.note("    %s: fountain conv answer %s %s %s", oneLine(option.Name), t.conversationID, shellWord(block.RequestID), shellWord(option.OptionID))
-		}
-	}
-}
-
-// shellWord quotes an agent's text for a command that the user will paste.
-func shellWord(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }
-
-// followTurn prints a turn, and returns an error unless it completes. Ctrl-C interrupts it.
-func (a *app) followTurn(ctx context.Context, c *client.Client, id string, turn client.Accepted) error {
-	t := &transcript{app: a, conversationID: id}
-	defer t.endReply()
-	var last client.Event
-	for event, err := range c.FollowTurn(ctx, id, turn) {
-		if ctx.Err() != nil {
-			if err := c.Interrupt(context.WithoutCancel(ctx), id); err != nil && !client.IsCode(err, "no_turn_running") {
-				return fmt.Errorf("the turn may still be running: %w", err)
+		// Whole, and with no carriage return to hide a part of it.
+		t.note(yellow, "▸ the agent asks to use: %s", strings.TrimSpace(strings.ReplaceAll(block.Name+"\n  "+detailOf(block), "\r", " ")))
+		for i, option := range block.Options {
+			if t.asks {
+				t.note(unstyled, "  %d. %s", i+1, oneLine(option.Name))
+			} else {
+				t.note(unstyled, "    %s: fountain conv answer %s %s %s", oneLine(option.Name), t.conversationID, shellWord(block.RequestID), shellWord(option.OptionID))
 			}
-			return errInterrupted
 		}
-		if err != nil {
-			return err
-		}
-		t.print(event)
-		last = event
 	}
-	stage := last.StageData()
-	return outcome(last.State, cmp.Or(stage.Reason, stage.StopReason))
 }
 
-var errInterrupted = errors.New("the turn was interrupted")
-
-// outcome takes a turn's status, or the state of its last event.
-func outcome(state, reason string) error {
-	switch state {
-	case "done", client.TurnCompleted:
-		return nil
-	case client.TurnInterrupted:
-		return errInterrupted
+// detailOf is a tool call's summary, unless that only repeats its name.
+func detailOf(call client.Block) string {
+	command, isCommand := strings.CutPrefix(call.Summary, "command=")
+	if strings.Contains(call.Name, call.Summary) || (isCommand && strings.HasPrefix(command, call.Name[:min(len(call.Name), 30)])) {
+		return ""
 	}
-	return fmt.Errorf("the turn failed: %s", reason)
+	return call.Summary
 }
+
+// shellWord quotes text for a shell.
+func shellWord(word string) string { return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'" }

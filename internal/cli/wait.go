@@ -14,7 +14,8 @@ import (
 
 func (a *app) convWait() *cobra.Command {
 	var timeout time.Duration
-	cmd := a.remote("wait ID...", "Wait for each conversation's latest turn, and print its reply", cobra.MinimumNArgs(1), func(ctx context.Context, c *client.Client, ids []string) error {
+	var asJSON bool
+	cmd := a.remote("wait CONVERSATION...", "Wait for each one's latest turn, and print its reply", cobra.MinimumNArgs(1), func(ctx context.Context, c *client.Client, ids []string) error {
 		waiting := ctx
 		if timeout > 0 {
 			var cancel context.CancelFunc
@@ -23,20 +24,24 @@ func (a *app) convWait() *cobra.Command {
 		}
 		var problems []error
 		for _, id := range ids {
-			if len(ids) > 1 {
+			if len(ids) > 1 && !asJSON {
 				fmt.Fprintf(a.stdout, "== %s ==\n", id)
 			}
-			err := awaitRest(ctx, waiting, c, id)
+			whole, err := conversations.ID(ctx, c, id)
 			if err == nil {
-				err = a.printLastReply(ctx, c, id)
+				err = awaitRest(ctx, waiting, c, whole)
+			}
+			if err == nil {
+				err = a.printLastReply(ctx, c, whole, asJSON)
 			}
 			if err != nil {
-				problems = append(problems, fmt.Errorf("%s: %w", id, err))
+				problems = append(problems, errors.New(id+": "+err.Error())) // as text, so that the status is 1 whatever the turn's
 			}
 		}
 		return errors.Join(problems...)
 	})
 	cmd.Flags().DurationVar(&timeout, "timeout", 0, "give up after this long, such as 10m")
+	jsonFlag(&asJSON, cmd)
 	return cmd
 }
 
@@ -65,7 +70,7 @@ func awaitRest(ctx, waiting context.Context, c *client.Client, id string) error 
 	return nil
 }
 
-func (a *app) printLastReply(ctx context.Context, c *client.Client, id string) error {
+func (a *app) printLastReply(ctx context.Context, c *client.Client, id string, asJSON bool) error {
 	turns, err := c.Turns(ctx, id)
 	if err != nil {
 		return err
@@ -74,8 +79,16 @@ func (a *app) printLastReply(ctx context.Context, c *client.Client, id string) e
 		return errors.New("it ended before any turn")
 	}
 	last := turns[len(turns)-1]
-	if reply := text(last.Reply); reply != "" {
+	if reply := text(last.Reply); asJSON {
+		err = a.printJSONLine(struct {
+			ConversationID string `json:"conversation_id"`
+			client.Turn
+		}{id, last})
+	} else if reply != "" {
 		fmt.Fprintln(a.stdout, strings.TrimSuffix(reply, "\n"))
 	}
-	return outcome(last.Status, text(last.Failure))
+	if last.Status == client.TurnCompleted {
+		return err
+	}
+	return &client.TurnError{State: last.Status, Reason: text(last.Failure)}
 }

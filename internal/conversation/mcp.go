@@ -5,20 +5,18 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"fountain/client"
 	"fountain/internal/egress"
 	"fountain/internal/fault"
+	"fountain/internal/interpolate"
 	"fountain/internal/store/db"
 )
 
 // maxMCPBytes bounds an agent's MCP servers once their variables are filled in.
 const maxMCPBytes = 4 << 20
-
-var reference = regexp.MustCompile(`\$\$|\$\{[A-Z_][A-Z0-9_]*\}`)
 
 // substitution fills in ${VAR}, in one pass, and gathers the names that have no value.
 type substitution struct {
@@ -28,11 +26,7 @@ type substitution struct {
 }
 
 func (s *substitution) apply(text string) string {
-	return reference.ReplaceAllStringFunc(text, func(match string) string {
-		if match == "$$" {
-			return "$"
-		}
-		name := match[2 : len(match)-1]
+	return interpolate.Fill(text, func(name string) string {
 		value, ok := s.values[name]
 		if !ok {
 			s.missing = append(s.missing, name)

@@ -10,6 +10,7 @@ import (
 // layers orders the packages under internal, lowest first. A package may import
 // its own sub-packages and any lower layer. An upward need is a hook, wired here.
 var layers = [][]string{
+	{"interpolate"},
 	{"fault", "config", "permission", "redact", "keeper", "outbound", "picture"},
 	{"acp", "toolset", "sandbox/api"},
 	{"guest"},
