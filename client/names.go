@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -71,7 +72,7 @@ func (n Names[T]) Find(ctx context.Context, c *Client, ref string) (found T, err
 	} {
 		var match T
 		for _, item := range all {
-			if id, name := n.Identify(item); ref != "" && fits(id, name) {
+			if id, name := n.Identify(item); ref != "" && fits(id, name) && !slices.Contains(problem.Matches, id) {
 				match, problem.Matches = item, append(problem.Matches, id)
 			}
 		}

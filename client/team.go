@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"iter"
 	"net/http"
 	"time"
 )
@@ -148,4 +149,9 @@ func (c *Client) ChangeContact(ctx context.Context, agentID, promptFrom string) 
 // ReleaseContact gives up a teammate's inbox and number.
 func (c *Client) ReleaseContact(ctx context.Context, agentID string) error {
 	return c.Do(ctx, http.MethodDelete, apiPath("team", agentID, "contact"), nil, nil)
+}
+
+// StreamTeam is StreamAll for teammates' threads. Its signals have the Kind "team" or "schedule".
+func (c *Client) StreamTeam(ctx context.Context, q EventQuery) iter.Seq2[Event, error] {
+	return c.follow(ctx, q.path(apiPath("team", "stream")), q.After)
 }

@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -72,13 +73,12 @@ func (a *app) variables(envFiles, assignments []string) (func(string) string, er
 	}, err
 }
 
-var kindWords = map[string]string{"Environment": "env", "Vault": "vault", "Agent": "agent"}
+var kindWords = map[string]string{"Environment": "env", "Vault": "vault", "Agent": "agent", "Teammate": "teammate", "Schedule": "schedule"}
 
 func (a *app) apply(ctx context.Context, c *client.Client, documents []userfile.Document, asJSON bool) error {
 	var resources []client.Resource
-	sources := map[[2]string]userfile.Document{}
 	for _, d := range documents {
-		resources, sources[[2]string{d.Kind, d.Name}] = append(resources, d.Resource()), d
+		resources = append(resources, d.Resource())
 	}
 	results, err := c.Apply(ctx, resources)
 	if err != nil {
@@ -86,7 +86,12 @@ func (a *app) apply(ctx context.Context, c *client.Client, documents []userfile.
 	}
 	var problems []error
 	for _, result := range results {
-		d, before := sources[[2]string{result.Kind, result.Name}], len(problems)
+		i := slices.IndexFunc(documents, func(d userfile.Document) bool { return d.Kind == result.Kind && d.Name == result.Name })
+		if i < 0 {
+			return fmt.Errorf("the server answered for %s %s, which was not sent", result.Kind, result.Name)
+		}
+		d, before := documents[i], len(problems)
+		documents = slices.Delete(documents, i, i+1) // two agents' schedules may share a name
 		for _, key := range slices.Sorted(maps.Keys(result.Errors)) {
 			problems = append(problems, d.At(key).Errorf("%s %s: %s %s", d.Kind, d.Name, key, strings.Join(result.Errors[key], ", ")))
 		}

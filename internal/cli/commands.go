@@ -173,7 +173,7 @@ func (a *app) completions(ctx context.Context, placeholder string) ([]string, co
 	complete := map[string]func(context.Context, *client.Client) []string{
 		"AGENT": choicesOf(agents, true), "ENVIRONMENT": choicesOf(environments, true), "VAULT": choicesOf(vaults, true),
 		"CONVERSATION": choicesOf(conversations, false), "SANDBOX": choicesOf(sandboxes, false),
-		"KEY": choicesOf(apiKeys, false), "WEBHOOK": choicesOf(webhooks, false),
+		"TEAMMATE": choicesOf(teammates, true), "SCHEDULE": choicesOf(schedules, false), "KEY": choicesOf(apiKeys, false), "WEBHOOK": choicesOf(webhooks, false),
 	}[placeholder]
 	if complete == nil {
 		return nil, cobra.ShellCompDirectiveDefault

@@ -20,9 +20,9 @@ func TestMakingAndEditingByName(t *testing.T) {
 	environment := u.ok("env", "create", "shop", "--set", "env_vars={PIN: 007}", "--set-file", "setup_script="+u.file("setup.sh", "\uFEFFtrue\r\n"))
 	is(t, gjson.Get(u.ok("env", "show", environment[:6], "--json"), "[env_vars.PIN,setup_script]").Raw, `["007","true\n"]`)
 	id := u.ok("agent", "create", "Fixer", "--runtime", "shell", "--environment", "shop", "--system", "a: [b", "--budget", "tokens=5")
-	u.ok("agent", "edit", "fixer", "--description", "Fixes", "--permission", "ask,read=auto_allow")
+	u.ok("agent", "edit", "fixer", "--description", "Fixes", "--runtime", "acp", "--set", "runtime_command=true", "--permission", "ask,read=auto_allow")
 	has(t, u.ok("agent", "show", id[:8]), "system: 'a: [b'", "description: Fixes", "environment_id: "+environment, "default: ask", "tokens: 5")
-	has(t, u.ok("agent", "list"), id+"  Fixer  shell")
+	has(t, u.ok("agent", "list"), id+"  Fixer  acp")
 	u.ok("agent", "edit", "Fixer", "--environment", "", "--set", "budget=")
 	has(t, u.ok("agent", "show", "Fixer"), "environment_id: null", "budget: null")
 
@@ -114,7 +114,9 @@ func TestWebhooksAndRawCalls(t *testing.T) {
 	u.Restart()
 	has(t, u.ok("webhooks", "create", receiver.URL, "--event", "conversation.turn.*"), "secret: whsec_")
 	delivered := func(count string) {
-		servertest.Eventually(t, "it is delivered", func() bool { return gjson.Get(u.ok("webhooks", "deliveries", receiver.URL, "--json"), "#").Raw == count })
+		servertest.Eventually(t, "it is delivered", func() bool {
+			return gjson.Get(u.ok("webhooks", "deliveries", receiver.URL, "--json"), "#").Raw == count
+		})
 	}
 	u.ok("webhooks", "test", receiver.URL)
 	delivered("1")

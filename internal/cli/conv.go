@@ -144,19 +144,28 @@ func (a *app) convCreate() *cobra.Command {
 }
 
 func (a *app) convPrompt() *cobra.Command {
+	return prompting(a, "prompt CONVERSATION -p TEXT", "Start the next turn, and print its reply", conversations,
+		func(c *client.Client, ctx context.Context, id string, prompt client.Prompt) (client.TeamMessage, error) {
+			accepted, err := c.Prompt(ctx, id, prompt)
+			return client.TeamMessage{Accepted: accepted, ConversationID: id}, err
+		})
+}
+
+// prompting returns a command that prompts a conversation or a teammate, and follows the turn.
+func prompting[T any](a *app, use, short string, names client.Names[T], send func(*client.Client, context.Context, string, client.Prompt) (client.TeamMessage, error)) *cobra.Command {
 	var flags promptFlags
 	var noWait, queue, steer bool
-	cmd := naming(a, "prompt CONVERSATION -p TEXT", "Start the next turn, and print its reply", conversations, func(ctx context.Context, c *client.Client, id string, _ []string) error {
+	cmd := naming(a, use, short, names, func(ctx context.Context, c *client.Client, id string, _ []string) error {
 		prompt, err := flags.read(a.stdin)
 		if err != nil {
 			return err
 		}
 		prompt.Queue, prompt.Steer = queue, steer
-		accepted, err := c.Submit(context.WithoutCancel(ctx), id, prompt)
+		sent, err := client.Repeat(context.WithoutCancel(ctx), func(ctx context.Context) (client.TeamMessage, error) { return send(c, ctx, id, prompt) })
 		if err != nil || noWait {
-			return a.printValue(false, nil, accepted.TurnID, err)
+			return a.printValue(false, nil, sent.TurnID, err)
 		}
-		return a.followTurn(ctx, c, id, accepted)
+		return a.followTurn(ctx, c, sent.ConversationID, sent.Accepted)
 	})
 	flags.addTo(cmd)
 	cmd.Flags().BoolVar(&noWait, "no-wait", false, "print the turn's id once the prompt is stored")

@@ -19,37 +19,65 @@ import (
 // stored is a resource as the API shows it.
 type stored map[string]any
 
-var kindPaths = map[string]string{"Environment": "/api/environments", "Vault": "/api/vaults", "Agent": "/api/agents"}
+var kindPaths = map[string]string{
+	"Environment": "/api/environments", "Vault": "/api/vaults", "Agent": "/api/agents", "Teammate": "/api/team", "Schedule": "/api/team/schedules",
+}
 
-// printPlan shows how apply would change each resource.
-func (a *app) printPlan(ctx context.Context, c *client.Client, documents []userfile.Document) error {
-	current := map[[2]string]stored{}
-	environmentNames := map[any]any{}
+// references is the keys by which one resource names another, with their kinds.
+var references = [][2]string{{"agent", "Agent"}, {"environment", "Environment"}, {"vault", "Vault"}}
+
+// readAccount returns every resource, with names beside the ids that it refers to.
+func readAccount(ctx context.Context, c *client.Client) (map[userfile.Identity]stored, error) {
+	byKind, names := map[string][]stored{}, map[any]any{}
 	for kind, path := range kindPaths {
 		var all client.Data[[]stored]
 		if err := c.Do(ctx, http.MethodGet, path, nil, &all); err != nil {
-			return err
+			return nil, err
 		}
+		byKind[kind] = all.Data
 		for _, resource := range all.Data {
-			if current[[2]string{kind, fmt.Sprint(resource["name"])}] = resource; kind == "Environment" {
-				environmentNames[resource["id"]] = resource["name"]
-			}
+			names[resource["id"]] = resource["name"]
 		}
+	}
+	delete(names, nil)
+	current := map[userfile.Identity]stored{}
+	for kind, all := range byKind {
+		for _, resource := range all {
+			ids, isTeammate := resource["conversation"].(map[string]any)
+			if !isTeammate {
+				ids = resource
+			}
+			for _, reference := range references {
+				resource[reference[0]] = names[ids[reference[0]+"_id"]]
+			}
+			name, _ := resource["name"].(string)
+			current[userfile.Document{Kind: kind, Name: name, Spec: resource}.Identity()] = resource
+		}
+	}
+	return current, nil
+}
+
+// printPlan shows how apply would change each resource.
+func (a *app) printPlan(ctx context.Context, c *client.Client, documents []userfile.Document) error {
+	current, err := readAccount(ctx, c)
+	if err != nil {
+		return err
 	}
 	var problems []error
 	for _, d := range documents {
-		before, exists := current[[2]string{d.Kind, d.Name}]
+		before, exists := current[d.Identity()]
 		var secrets client.Data[[]client.Secret]
 		if exists && len(d.Secrets) > 0 {
 			if err := c.Do(ctx, http.MethodGet, fmt.Sprint(kindPaths[d.Kind], "/", before["id"], "/secrets"), nil, &secrets); err != nil {
 				return err
 			}
-		} else if exists {
-			before["environment"] = environmentNames[before["environment_id"]]
 		}
-		if name, _ := d.Spec["environment"].(string); name != "" && current[[2]string{"Environment", name}] == nil &&
-			!slices.ContainsFunc(documents, func(other userfile.Document) bool { return other.Kind == "Environment" && other.Name == name }) {
-			problems = append(problems, d.At("environment").Errorf("no environment is named %q", name))
+		for _, reference := range references {
+			name, _ := d.Spec[reference[0]].(string)
+			wanted := userfile.Identity{Kind: reference[1], Name: name}
+			if name != "" && current[wanted] == nil && !slices.ContainsFunc(documents, func(other userfile.Document) bool { return other.Identity() == wanted }) {
+				problems = append(problems, d.At(reference[0]).Errorf("no %s is named %q", reference[0], name))
+			}
 		}
 		changes, mark := differences(before, d, secrets.Data), "~"
 		if !exists {

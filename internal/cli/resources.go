@@ -15,7 +15,7 @@ import (
 
 var agents, environments, vaults = client.AgentNames, client.EnvironmentNames, client.VaultNames
 
-// editable is agents, environments or vaults, as the create and edit commands see them.
+// editable is a kind of resource, as the create and edit commands see them.
 type editable[T, Input any] struct {
 	client.Names[T]
 	create func(*client.Client, context.Context, Input) (T, error)
@@ -50,7 +50,7 @@ func (e editable[T, Input]) writing(a *app, use, short string, write func(ctx co
 		return a.printValue(asJSON, written, id, err)
 	})
 	for key, help := range e.texts {
-		cmd.Flags().String(strings.ReplaceAll(key, "_", "-"), "", help)
+		cmd.Flags().StringP(strings.ReplaceAll(key, "_", "-"), map[string]string{"prompt": "p"}[key], "", help)
 	}
 	cmd.Flags().StringArrayVar(&settings, "set", nil, "any field, as `KEY=VALUE`; a list or a mapping is YAML")
 	cmd.Flags().StringArrayVar(&files, "set-file", nil, "any field, from a file, as `KEY=PATH`")
@@ -129,12 +129,7 @@ func agentFlags(cmd *cobra.Command) func(context.Context, *client.Client, *clien
 	permission := flags.String("permission", "", permissionHelp)
 	budget := flags.StringSlice("budget", nil, "`limits` for each conversation: tokens=N,seconds=N,conversations=N")
 	return func(ctx context.Context, c *client.Client, input *client.AgentInput) error {
-		id, badEnvironment := environments.ID(ctx, c, *environment)
-		if id != "" {
-			input.EnvironmentID = client.Set(&id)
-		} else if flags.Changed("environment") {
-			input.EnvironmentID = client.Set[*string](nil)
-		}
+		badEnvironment := setReference(ctx, c, environments, flags.Changed("environment"), *environment, &input.EnvironmentID)
 		policy, badPolicy := parsePolicy(*permission)
 		if flags.Changed("permission") {
 			input.PermissionPolicy = client.Set(policy)
@@ -145,6 +140,17 @@ func agentFlags(cmd *cobra.Command) func(context.Context, *client.Client, *clien
 		}
 		return errors.Join(badEnvironment, badPolicy, badBudget)
 	}
+}
+
+// setReference gives a field the id that a flag names, or null for an empty name.
+func setReference[T any](ctx context.Context, c *client.Client, names client.Names[T], given bool, name string, field *client.Optional[*string]) error {
+	id, err := names.ID(ctx, c, name)
+	if id != "" {
+		*field = client.Set(&id)
+	} else if given {
+		*field = client.Set[*string](nil)
+	}
+	return err
 }
 
 func (a *app) envCommand() *cobra.Command {

@@ -17,7 +17,8 @@ import (
 )
 
 const (
-	nodeMajor   = 22
+	// NodeMajor is the oldest Node that the agents run on.
+	NodeMajor   = 22
 	nodeRelease = "v22.12.0"
 	nodeDir     = mountRoot + "/node"
 	nodeBinary  = nodeDir + "/bin/node"
@@ -30,7 +31,7 @@ const Path = sandbox.Path + ":" + nodeDir + "/bin"
 // EnsureNode provides Node and npm: a copy of the host's if that is new enough, else
 // conda-forge's if micromamba is on PATH, else the Node project's own build.
 func (in *Installer) EnsureNode(ctx context.Context, progress io.Writer) (sandbox.Mount, error) {
-	dir, err := in.once(ctx, fmt.Sprintf("node-%d", nodeMajor), "Node", progress, func(staging string) error {
+	dir, err := in.once(ctx, fmt.Sprintf("node-%d", NodeMajor), "Node", progress, func(staging string) error {
 		if copyHostNode(ctx, staging) == nil {
 			return nil
 		}
@@ -39,12 +40,12 @@ func (in *Installer) EnsureNode(ctx context.Context, progress io.Writer) (sandbo
 		}
 		if micromamba, err := exec.LookPath("micromamba"); err == nil {
 			return run(exec.CommandContext(ctx, micromamba, "create", "--yes", "--quiet", "--always-copy", "--prefix", staging,
-				"--relocate-prefix", nodeDir, "--override-channels", "--channel", "conda-forge", fmt.Sprintf("nodejs=%d", nodeMajor)))
+				"--relocate-prefix", nodeDir, "--override-channels", "--channel", "conda-forge", fmt.Sprintf("nodejs=%d", NodeMajor)))
 		}
 		return downloadNode(ctx, "https://nodejs.org/dist/"+nodeRelease, staging)
 	})
 	if err != nil {
-		return sandbox.Mount{}, fmt.Errorf("install Node (putting Node %d or newer on PATH avoids this): %w", nodeMajor, err)
+		return sandbox.Mount{}, fmt.Errorf("install Node (putting Node %d or newer on PATH avoids this): %w", NodeMajor, err)
 	}
 	return sandbox.Mount{HostDir: dir, Path: nodeDir}, nil
 }
@@ -52,7 +53,7 @@ func (in *Installer) EnsureNode(ctx context.Context, progress io.Writer) (sandbo
 // copyHostNode copies the host's Node, which may live in a home directory that no sandbox
 // may see. It fails if that Node is too old, or stops working once moved.
 func copyHostNode(ctx context.Context, dir string) error {
-	check := fmt.Sprintf(`if (parseInt(process.versions.node) < %d) process.exit(1); console.log(process.execPath)`, nodeMajor)
+	check := fmt.Sprintf(`if (parseInt(process.versions.node) < %d) process.exit(1); console.log(process.execPath)`, NodeMajor)
 	output, err := exec.CommandContext(ctx, "node", "-e", check).Output()
 	if err != nil {
 		return err

@@ -30,6 +30,12 @@ type withSecrets struct {
 	Secrets map[string]string `json:"secrets"`
 }
 
+type withNames struct {
+	Agent       string `json:"agent"`
+	Environment string `json:"environment"`
+	Vault       string `json:"vault"`
+}
+
 var specs = map[string]reflect.Type{
 	"Environment": reflect.TypeFor[struct {
 		client.EnvironmentInput
@@ -46,6 +52,15 @@ var specs = map[string]reflect.Type{
 		Environment string `json:"environment"`
 		serversOwn
 	}](),
+	"Teammate": reflect.TypeFor[struct {
+		withNames
+		serversOwn
+	}](),
+	"Schedule": reflect.TypeFor[struct {
+		client.ScheduleInput
+		withNames
+		serversOwn
+	}](),
 }
 
 var documentKeys = []string{"apiVersion", "kind", "metadata", "spec"}
@@ -58,6 +73,17 @@ type Document struct {
 	Secrets []Variable
 	Place
 	keyLines map[string]int
+}
+
+// Identity is what tells one resource from another.
+type Identity struct{ Kind, Name, Agent string }
+
+// Identity has an agent only for a schedule, whose name is unique to its agent.
+func (d Document) Identity() Identity {
+	if agent, named := d.Spec["agent"].(string); named && d.Kind == "Schedule" {
+		return Identity{d.Kind, d.Name, agent}
+	}
+	return Identity{Kind: d.Kind, Name: d.Name}
 }
 
 // At is the place of one of the spec's keys or secrets, or else of the document.
@@ -94,12 +120,12 @@ func Manifests(paths []string, stdin io.Reader) (documents []Document, err error
 			documents, problems = append(documents, found...), append(problems, err)
 		}
 	}
-	first := map[[2]string]Place{}
+	first := map[Identity]Place{}
 	for _, d := range documents {
-		if place, repeated := first[[2]string{d.Kind, d.Name}]; repeated {
+		if place, repeated := first[d.Identity()]; repeated {
 			problems = append(problems, d.Errorf("%s %s is also at %s", d.Kind, d.Name, place))
 		}
-		first[[2]string{d.Kind, d.Name}] = d.Place
+		first[d.Identity()] = d.Place
 	}
 	if err = errors.Join(problems...); err == nil && len(documents) == 0 {
 		err = fmt.Errorf("%s has no document with an apiVersion and a kind", strings.Join(paths, ", "))
@@ -233,8 +259,9 @@ func (c *converter) readSpec(d *Document, spec *yaml.Node) {
 		return
 	}
 	var settings []entry
+	known, _ := fields(specs[d.Kind])
 	for _, e := range c.entries(spec, "spec") {
-		if d.keyLines[e.key.Value] = e.key.Line; e.key.Value != "secrets" || d.Kind == "Agent" {
+		if d.keyLines[e.key.Value] = e.key.Line; e.key.Value != "secrets" || known["secrets"] == nil {
 			settings = append(settings, e)
 			continue
 		}

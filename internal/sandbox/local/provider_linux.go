@@ -89,6 +89,9 @@ func (p *Provider) makeDirs(dir string) (err error) {
 
 func (p *Provider) path(parts ...string) string { return filepath.Join(p.dir, filepath.Join(parts...)) }
 
+// Mode says whose ids sandboxes run under, and whether cgroups hold their limits.
+func (p *Provider) Mode() (ids string, cgroups bool) { return string(p.ids.mode), len(p.cgroups) > 0 }
+
 // Name implements sandbox.Provider.
 func (*Provider) Name() string { return "local" }
 
