@@ -73,6 +73,7 @@ func (a *API) servePreview(w http.ResponseWriter, r *http.Request, target previe
 	case err == nil:
 		var visit conversation.Visit
 		if visit, err = a.Engine.Visit(ctx, who.UserID, target.SandboxID); err == nil {
+			go a.endWhenRefused(r, target, cancel)
 			err = a.Previews.Forward(w, r, target.Port, visit.Dial)
 		}
 	case fault.Is(err, fault.Unauthenticated) && r.Method == http.MethodGet && r.URL.Path != previewEntrance && strings.Contains(r.Header.Get("Accept"), "text/html"):
@@ -82,6 +83,21 @@ func (a *API) servePreview(w http.ResponseWriter, r *http.Request, target previe
 	}
 	if err != nil {
 		a.fail(w, r, err)
+	}
+}
+
+// endWhenRefused cuts a WebSocket or a stream whose key has expired or was revoked.
+func (a *API) endWhenRefused(r *http.Request, target preview.Target, end func()) {
+	defer end()
+	for beat := time.Tick(heartbeat); ; {
+		select {
+		case <-r.Context().Done():
+			return
+		case <-beat:
+		}
+		if _, _, err := a.previewCaller(r, target); err != nil {
+			return
+		}
 	}
 }
 

@@ -196,8 +196,8 @@ func (a *API) archive(ctx context.Context, who caller, in *SandboxPath) (*huma.S
 	}
 	packed, packing := io.Pipe()
 	context.AfterFunc(ctx, func() { _ = packed.Close() })
-	go func() { packing.CloseWithError(w.Archive(ctx, path, packing)) }()
-	archive := bufio.NewReaderSize(egress.Masked(packed, w.Secrets), writeChunk)
+	go func() { packing.CloseWithError(w.Archive(ctx, path, egress.Masker(w.Secrets), packing)) }()
+	archive := bufio.NewReaderSize(packed, writeChunk)
 	if _, err := archive.Peek(1); err != nil {
 		return nil, err
 	}

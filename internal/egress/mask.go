@@ -113,7 +113,8 @@ func (b *maskedBody) Read(p []byte) (int, error) {
 	return n, b.err
 }
 
-// Masked overwrites secrets in a stream, and keeps its length.
-func Masked(stream io.ReadCloser, secrets []string) io.Reader {
-	return &maskedBody{ReadCloser: stream, mask: maskOf(secrets...)}
+// Masker returns what overwrites secrets in a stream, and keeps its length.
+func Masker(secrets []string) func(io.Reader) io.Reader {
+	m := maskOf(secrets...)
+	return func(stream io.Reader) io.Reader { return &maskedBody{ReadCloser: io.NopCloser(stream), mask: m} }
 }

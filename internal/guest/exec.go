@@ -11,6 +11,9 @@ import (
 	"fountain/internal/guest/mux"
 )
 
+// MaxArgument keeps one argument of a process under Linux's limit of 128 KiB.
+const MaxArgument = 120 << 10
+
 // Exec runs a process for as long as ctx and the link last. Unlike one that is
 // spawned, it has its input and output streamed and not kept. If stdin, which may
 // be nil, fails, the process is killed and never sees its input end. What it

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -22,6 +23,8 @@ const (
 	defaultSeconds = 60
 	// loginShell runs $1 where the profile has been read.
 	loginShell = `exec "$(command -v bash || echo sh)" -lc "$1"`
+	// isDirectory exits with tool.ExitNotFound unless $1 is one.
+	isDirectory = `[ -d "${FOUNTAIN_ROOT:-}$1" ] || { echo "$1 is not a directory." >&2; exit 2; }`
 )
 
 var errTimedOut = errors.New("the command timed out")
@@ -31,8 +34,16 @@ func (w Workspace) Exec(ctx context.Context, command client.Command) (result cli
 	if strings.TrimSpace(command.Command) == "" {
 		return result, fault.Fields{"command": {fault.Blank}}
 	}
+	if len(command.Command) > guest.MaxArgument {
+		return result, fault.Fields{"command": {fmt.Sprintf("must have at most %d bytes; send a longer script as stdin", guest.MaxArgument)}}
+	}
 	ctx, cancel := context.WithTimeoutCause(ctx, time.Duration(cmp.Or(command.TimeoutSeconds, defaultSeconds))*time.Second, errTimedOut)
 	defer cancel()
+	if command.Cwd != "" { // the guest would make it, and a mistyped one would pass for empty
+		if err := w.run(ctx, []string{"/bin/sh", "-c", isDirectory, "sh", w.resolve(command.Cwd)}, nil, io.Discard); err != nil {
+			return result, err
+		}
+	}
 	process, stdout, stderr := w.Base, &capture{limit: MaxOutput}, &capture{limit: MaxOutput}
 	process.Argv, process.Dir = []string{"/bin/sh", "-c", loginShell, "sh", command.Command}, w.resolve(command.Cwd)
 	code, err := w.Link.Exec(ctx, process, strings.NewReader(command.Stdin), stdout, stderr)

@@ -73,10 +73,8 @@ func (w Workspace) Read(ctx context.Context, name string) (client.File, error) {
 
 // Write replaces a file, whole or not at all, and makes any missing parents. mode is octal, or empty.
 func (w Workspace) Write(ctx context.Context, name, mode string, content io.Reader) error {
+	if strings.HasSuffix(name, "/") {
+		return fault.New(fault.Invalid, "path_unusable", "%s names a directory. End the path with the file's name.", name)
+	}
 	return w.run(ctx, guest.Tool(tool.Write, w.resolve(name), mode), content, io.Discard)
-}
-
-// Archive streams a directory or a file as a tar. It hides no secrets: the caller must, keeping every length.
-func (w Workspace) Archive(ctx context.Context, name string, to io.Writer) error {
-	return w.run(ctx, guest.Tool(tool.Archive, w.resolve(name)), nil, to)
 }
