@@ -12,6 +12,7 @@ import (
 
 	"fountain/client"
 	"fountain/internal/fault"
+	"fountain/internal/guest"
 	"fountain/internal/permission"
 	"fountain/internal/runtimes"
 	"fountain/internal/store/db"
@@ -69,7 +70,9 @@ func (s *Service) check(a client.AgentSettings, input client.AgentInput) fault.F
 	problems := fault.Fields{}
 	problems.Require("name", a.Name, fault.MaxName)
 	checkRuntime(problems, a)
-	problems.Limit("check_script", a.CheckScript, maxScript)
+	if len(a.CheckScript) > guest.MaxArgument {
+		problems.Add("check_script", fmt.Sprintf("must have at most %d bytes", guest.MaxArgument))
+	}
 	CheckBudget(problems, a.Budget)
 	if a.SandboxMode != Ephemeral && a.SandboxMode != Persistent {
 		problems.Add("sandbox_mode", "must be ephemeral or persistent")
@@ -107,8 +110,6 @@ func (s *Service) check(a client.AgentSettings, input client.AgentInput) fault.F
 	}
 	return problems
 }
-
-const maxScript = 256 << 10
 
 // CheckBudget records what is wrong with a budget, which may be nil.
 func CheckBudget(problems fault.Fields, b *client.Budget) {

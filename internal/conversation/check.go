@@ -10,6 +10,8 @@ import (
 	"fountain/internal/eventlog"
 	"fountain/internal/guest"
 	"fountain/internal/provision"
+	"fountain/internal/redact"
+	"fountain/internal/secret"
 	"fountain/internal/store/db"
 )
 
@@ -17,6 +19,8 @@ const (
 	stageCheck = "check"
 	// checkOutput is the most of a check script's output that is kept: its end.
 	checkOutput = 64 << 10
+	// checkFetched is more, so that a secret that lies across the cut is seen whole.
+	checkFetched = checkOutput + secret.MaxValueBytes
 	// runCheck prints only when the script is over, and so little that the guest holds it
 	// all. Its result is therefore there for whichever server is running by then.
 	runCheck = `script=$(mktemp) output=$(mktemp)
@@ -70,7 +74,7 @@ func (s *session) awaitCheck(ctx context.Context, c db.Conversation) (time.Time,
 	if ran.err != nil {
 		return time.Time{}, ran.err
 	}
-	output := a.decoder.Secrets.Mask(ran.output.String())
+	output := keptEnd(a.decoder.Secrets, ran.output.String())
 	how := outcome{status: client.TurnCompleted, stopReason: "end_turn"}
 	if ran.code != 0 {
 		how = failure(strings.TrimSpace(fmt.Sprintf("The check script exited with status %d.\n%s", ran.code, lastLines(output))))
@@ -82,6 +86,13 @@ func (s *session) awaitCheck(ctx context.Context, c db.Conversation) (time.Time,
 		}
 		return s.checked(r, how)
 	})
+}
+
+func keptEnd(secrets *redact.Set, output string) string {
+	cut := max(0, len(output)-checkOutput)
+	_, tail := secrets.Feed(redact.Tail{}, output[:cut])
+	end, tail := secrets.Feed(tail, output[cut:])
+	return end + secrets.Flush(tail)
 }
 
 func lastLines(output string) string {
@@ -98,7 +109,7 @@ func (s *session) startCheck(ctx context.Context, c db.Conversation) error {
 		return err
 	}
 	process := p.process(s.checkID(), s.adapter.Token)
-	process.Argv, process.Files = []string{"/bin/sh", "-c", runCheck, "check", provision.Script(p.CheckScript), fmt.Sprint(checkOutput)}, nil
+	process.Argv, process.Files = []string{"/bin/sh", "-c", runCheck, "check", provision.Script(p.CheckScript), fmt.Sprint(checkFetched)}, nil
 	running, cancel := context.WithCancel(ctx)
 	ran := &check{began: db.Now(), cancel: cancel, done: make(chan struct{})}
 	s.adapter.check = ran
@@ -130,7 +141,7 @@ func (c *check) follow(ctx context.Context, link *guest.Link, process guest.Proc
 				c.code = frame.Code
 				return nil
 			}
-			if c.output.Len() < 2*checkOutput {
+			if c.output.Len() < 2*checkFetched {
 				c.output.Write(frame.Data)
 			}
 		}

@@ -50,6 +50,9 @@ func (s *session) ingest(ctx context.Context, frames []guest.Frame) error {
 	}
 	if s.adapter == nil {
 		a.detach()
+		if err == nil && a.Checking {
+			return errSuperseded // to start again, with a sweep that ends its check script
+		}
 	}
 	return err
 }
