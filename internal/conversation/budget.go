@@ -137,13 +137,19 @@ func (r *record) meter(turn db.Turn, tokens int64) error {
 // stream. It is nil if no budget needs that, or if it cannot be told whose they are.
 func (e *Engine) Meter(ctx context.Context, from egress.Scope) (func(tokens int64) error, error) {
 	live, err := liveOn(ctx, e.Store.Read(), from.UserID, from.SandboxID)
-	if live = slices.DeleteFunc(live, func(c db.Conversation) bool { return !isRunning(c) }); len(live) != 1 || !live[0].Budgeted {
+	if len(live) > 1 {
+		live = slices.DeleteFunc(live, func(c db.Conversation) bool { return !isRunning(c) })
+	}
+	if len(live) != 1 || !live[0].Budgeted {
 		return nil, err
 	}
 	who, ctx := account.Principal{UserID: from.UserID}, context.WithoutCancel(ctx) // hanging up does not undo the cost
 	return func(tokens int64) error {
 		return e.Store.Write(ctx, from.UserID, func(tx *store.Tx) error {
 			return e.changeAs(ctx, tx, who, live[0].ID, func(r *record) error {
+				if !isRunning(live[0]) { // from a process that an earlier turn left, or work that the agent begins by itself
+					return r.spend(func(b *db.Budget) { b.Tokens += tokens })
+				}
 				turn, err := r.turn(*live[0].RunningTurnID)
 				if err != nil {
 					return err

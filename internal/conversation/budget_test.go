@@ -4,6 +4,7 @@ import (
 	"testing"
 
 	"fountain/client"
+	"fountain/internal/egress"
 )
 
 func TestATokenBudgetCoversTheTreeAndAChildCannotRaiseIt(t *testing.T) {
@@ -23,6 +24,20 @@ func TestATokenBudgetCoversTheTreeAndAChildCannotRaiseIt(t *testing.T) {
 		root.Post(root.Path("/prompts"), object{"prompt": "more"}).IsError(422, "budget_exhausted").Has("limit", "tokens")
 		w.Owner.Get("/api/sandboxes").Has("data.#.status", `["suspended","suspended","suspended"]`)
 		equal(t, fork(root, object{"prompt": "#say again"}).Reply(), "again")
+	})
+}
+
+func TestTokensThatAreSpentBetweenTurnsCount(t *testing.T) {
+	each(t, nil, func(t *testing.T, w *world) {
+		talk := w.idle(object{"budget": object{"tokens": 500}})
+		charge, err := w.API.Engine.Meter(t.Context(), egress.Scope{UserID: w.Owner.ID, SandboxID: sandboxOf(talk)})
+		if charge == nil {
+			t.Fatalf("nothing counts the tokens of a background process: %v", err)
+		}
+		equal(t, charge(400), nil)
+		talk.AwaitStage("sandbox/done")
+		talk.Get(talk.Path("/budgets")).Has("data.0.used.tokens", "520").Has("data.0.exhausted", "tokens")
+		talk.Read().Has("data.sandbox.status", "suspended")
 	})
 }
 
@@ -69,5 +84,16 @@ func TestLongParkedDisksExpireOnlyWhenAskedTo(t *testing.T) {
 		equal(t, w.Upkeep(t.Context()), nil)
 		w.awaitMachines(t, 0)
 		talk.Send("#say anew").Ended(client.TurnCompleted)
+	})
+}
+
+func TestASpentBudgetEndsAnIdleAgentOnASharedSandbox(t *testing.T) {
+	each(t, nil, func(t *testing.T, w *world) {
+		root := w.idle(object{"budget": object{"tokens": 500}})
+		root.Say("#shell echo $PPID > agent.pid")
+		neighbour := w.idle(object{"sandbox_id": sandboxOf(root)})
+		w.insider(t, root).Start(w.agent, `#usage {"inputTokens":300,"outputTokens":0}`)
+		shell(root, "while kill -0 $(cat agent.pid); do sleep 0.02; done").Has("data.timed_out", "false")
+		equal(t, neighbour.Say("#say unharmed"), "unharmed")
 	})
 }

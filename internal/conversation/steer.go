@@ -50,7 +50,10 @@ func (s *session) steer(ctx context.Context) (due time.Time, err error) {
 		due, err = s.awaitSession(ctx)
 	case a.Working && a.TurnID != running:
 		due, err = s.stop(ctx, c)
-	case running == "":
+	case running == "": // a spent budget cannot park a shared sandbox, so it ends the adapter here
+		if err = refuseIfSpent(ctx, s.Store.Read(), c); fault.Is(err, fault.Invalid) {
+			due, err = s.kill(ctx)
+		}
 	case a.has(running) && c.SteersDue:
 		due, err = time.Now(), s.commit(ctx, s.passSteers)
 	case a.has(running):
