@@ -35,7 +35,7 @@ func repack(in *tar.Reader, mask func(io.Reader) io.Reader, to io.Writer) error 
 	}
 	for {
 		h, err := in.Next()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return errors.Join(out.Close(), buffer.Flush())
 		} else if err != nil {
 			return err
