@@ -59,11 +59,12 @@ async function inspect(name) {
 test("from first sign-in to a finished turn", async () => {
   await enter();
   await field("Key").fill("sk-ant-wrong");
-  await button("Check and continue").click();
+  await button("Continue").click();
   await page.getByRole("alert").waitFor();
   await inspect("welcome");
   await field("Key").fill(process.env.MODEL_KEY);
-  await button("Check and continue").click();
+  await button("Continue").click();
+  await field("Model").waitFor();
   await button("Continue").click();
   await field("Prompt").fill("#shell git init -q app && cd app && echo 'export const limit = 10;' > limits.ts && git add . && git commit -qm Start\n#say Ready.");
   await button("Start").click();
@@ -112,7 +113,7 @@ test("the side panes", async () => {
   await inspect("diff");
   await open("Terminal");
   await pane.locator(".xterm").waitFor();
-  await page.keyboard.type("echo Hello $((6*7)) > index.html; (setsid python3 -m http.server 8000 &>/dev/null &); until curl -s localhost:8000; do sleep 0.1; done\n");
+  await page.keyboard.type("echo Hello $((6*7)) > index.html; python3 -m http.server 8000 &>/dev/null & until curl -s localhost:8000; do sleep 0.1; done\n");
   await see("Hello 42", pane);
   await inspect("terminal");
   await open("Preview");
@@ -146,17 +147,18 @@ test("what an agent writes stays text, and a pasted image is sent", async () => 
 test("search, fork and terminate", async () => {
   await transcript.getByText("Worked for").nth(3).waitFor();
   const original = page.url();
-  await button("Fork").click();
-  await see("Forked from another conversation.");
-  await button("Terminate").click();
-  await button("Terminate", dialog).click();
-  await see("The conversation has ended.");
+  await go("Agents");
   await page.keyboard.press("Control+k");
   await page.keyboard.type("bounded");
   await page.getByRole("option", { name: /bounded/ }).first().waitFor();
   await inspect("palette");
   await page.keyboard.press("Enter");
   await page.waitForURL(original);
+  await button("Fork").click();
+  await see("Forked from another conversation.");
+  await button("Terminate").click();
+  await button("Terminate", dialog).click();
+  await see("The conversation has ended.");
 });
 
 test("a restart of the server leaves no gap and no repeat", async () => {
@@ -187,7 +189,7 @@ test("a team exchange and a schedule", async () => {
   await send('#mcp fountain-team send_to_teammate {"teammate":"counter","message":"echo sum $((6*7))","queue":true}');
   await see("Worked for", transcript);
   await inspect("team");
-  await page.getByRole("link", { name: /counter/ }).click();
+  await page.getByRole("link", { name: /^counter/ }).click();
   await see("sum 42", transcript);
   await button("Schedules").click();
   await fillIn("New schedule", { Name: "Stand-up", Prompt: "date" });

@@ -65,3 +65,11 @@ func AllChunks(n int) string {
 	}
 	return text.String()
 }
+
+// Unquote returns a Go-quoted text as it is meant, and any other as it is.
+func Unquote(text string) string {
+	if unquoted, err := strconv.Unquote(text); err == nil {
+		return unquoted
+	}
+	return text
+}

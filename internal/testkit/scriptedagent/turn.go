@@ -88,12 +88,12 @@ func (t *turn) perform(ctx context.Context, d script.Directive) error {
 	duration, _ := time.ParseDuration(first)
 	switch d.Name {
 	case "say":
-		t.say(unquote(d.Arg))
+		t.say(script.Unquote(d.Arg))
 	case "think":
-		t.update(object{"sessionUpdate": "agent_thought_chunk", "content": textBlock(unquote(d.Arg))})
+		t.update(object{"sessionUpdate": "agent_thought_chunk", "content": textBlock(script.Unquote(d.Arg))})
 	case "split":
 		for piece := range strings.SplitSeq(d.Arg, "|") {
-			t.say(unquote(piece))
+			t.say(script.Unquote(piece))
 		}
 	case "chunks":
 		d.Chunks(func(text string) bool {
@@ -103,9 +103,9 @@ func (t *turn) perform(ctx context.Context, d script.Directive) error {
 	case "huge":
 		t.say(strings.Repeat("x", d.Int()))
 	case "raw":
-		t.write(unquote(d.Arg))
+		t.write(script.Unquote(d.Arg))
 	case "stderr":
-		fmt.Fprintln(os.Stderr, unquote(d.Arg))
+		fmt.Fprintln(os.Stderr, script.Unquote(d.Arg))
 	case "env":
 		value := []byte(os.Getenv(first))
 		size, _ := strconv.Atoi(rest)
@@ -203,10 +203,3 @@ func (t *turn) update(update object) {
 }
 
 func textBlock(text string) object { return object{"type": "text", "text": text} }
-
-func unquote(text string) string {
-	if unquoted, err := strconv.Unquote(text); err == nil {
-		return unquoted
-	}
-	return text
-}

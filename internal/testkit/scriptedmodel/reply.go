@@ -138,7 +138,7 @@ func (s *Server) reply(ctx context.Context, w http.ResponseWriter, c call, out e
 	for _, d := range directives {
 		switch d.Name {
 		case "say":
-			out.say(d.Arg)
+			out.say(script.Unquote(d.Arg))
 			said = true
 		case "think":
 			out.think(d.Arg)
@@ -176,7 +176,7 @@ func (c *call) wholeText(directives []script.Directive, fallback string) string 
 	for _, d := range directives {
 		switch d.Name {
 		case "say":
-			text.WriteString(d.Arg)
+			text.WriteString(script.Unquote(d.Arg))
 		case "chunks":
 			text.WriteString(script.AllChunks(d.Int()))
 		}

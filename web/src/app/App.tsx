@@ -46,7 +46,7 @@ function Shell() {
         <Button label="Search" icon={Search} bare tone="quiet" onClick={() => setOverlay("palette")} />
       </header>
       <Sidebar section={section || "c"} onSearch={() => setOverlay("palette")} onLeave={close} />
-      <main>
+      <main tabIndex={0}>
         {!online && <p className="offline" role="status">The server cannot be reached. Reconnecting; your agents carry on.</p>}
         <Failsafe key={section}>
           <Suspense fallback={<Loading />}>{Shown ? <Shown id={id} /> : <Empty>There is no such page. <a href="#/c">Go to your conversations.</a></Empty>}</Suspense>

@@ -22,14 +22,16 @@ export default function Onboarding() {
     <Page title="Welcome to Fountain" about="Three steps, and an agent is working on a machine of its own." actions={<Action label="Skip" tone="quiet" run={() => finish("/c")} />}>
       <ol className="steps">
         <Step number={1} at={at} title="Add a model key">
-          <Form<{ provider: string; value: string }>
-            submitLabel="Check and continue"
+          <Form<{ provider: string; value: string; validate: boolean }>
+            submitLabel="Continue"
+            stored={{ validate: true }}
             fields={[
               { name: "provider", label: "Provider", kind: "select", options: Object.entries(providers).map(([id, { label }]) => [id, label]) },
               { name: "value", label: "Key", kind: "password", required: true, hint: "It is stored encrypted. Agents use it without being able to read it." },
+              { name: "validate", label: "Validate it with the provider", kind: "check" },
             ]}
-            submit={async ({ provider, value }) => {
-              await fountain.call("PUT /api/account/inference-credentials/{provider}", { provider, body: { value } });
+            submit={async ({ provider, ...body }) => {
+              await fountain.call("PUT /api/account/inference-credentials/{provider}", { provider, body });
               setRuntime(providers[provider]?.runtime);
             }}
           />

@@ -37,7 +37,7 @@ export function Models() {
               button={{ label: set ? "Replace" : "Set", tone: "quiet" }}
               title={labelOf(provider)}
               stored={{ validate: true }}
-              fields={[{ name: "value", label: "Value", kind: "password", required: true }, { name: "validate", label: "Check it with the provider first", kind: "check" }]}
+              fields={[{ name: "value", label: "Value", kind: "password", required: true }, { name: "validate", label: "Validate it with the provider", kind: "check" }]}
               submit={(body) => fountain.call("PUT /api/account/inference-credentials/{provider}", { provider, body })}
             />
             {set && <Delete confirm="Agents that need it can no longer run." run={() => fountain.call("DELETE /api/account/inference-credentials/{provider}", { provider })} />}

@@ -123,7 +123,7 @@ function Tool({ item: { name, summary, input, edits, result, state } }: Props<"t
       {result && (edits.length === 0 || state === "failed") && <Code text={fenced ?? result} language={language} />}
     </>
   );
-  return <Fold state={state} name={name} summary={summary.includes(name) ? "" : summary} open={edits.length > 0} body={body} />;
+  return <Fold state={state} name={name} summary={summary.includes(name) || edits.length > 0 ? "" : summary} open={edits.length > 0} body={body} />;
 }
 
 function EditView({ edit: { path, oldText, newText } }: { edit: Edit }) {

@@ -81,7 +81,7 @@ function place(error: Error, fields: Field[]): Record<string, string> {
   for (const [about, problems] of complaints) {
     const outer = (name: string) => name.split(/[.[]/)[0];
     const field = fields.find(({ name }) => name === about) ?? fields.find(({ name }) => outer(name) === outer(about));
-    if (field) placed[field.name] = `${field.label} ${problems.join("; ")}`;
+    if (field) placed[field.name] = `${field.label}: ${problems.join("; ")}`;
     else placed[""] = error.message;
   }
   return complaints.length > 0 ? placed : { "": error.message };

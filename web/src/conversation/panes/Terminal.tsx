@@ -40,7 +40,7 @@ function connect(holder: HTMLElement, id: string, onClose: (why: string) => void
   };
   terminal.onData((keys) => send(new TextEncoder().encode(keys)));
   terminal.onResize((size) => send(JSON.stringify({ type: "resize", ...size })));
-  const sizes = new ResizeObserver(() => fit.fit());
+  const sizes = new ResizeObserver(() => holder.offsetWidth > 0 && fit.fit());
   sizes.observe(holder);
   return () => {
     sizes.disconnect();
