@@ -2,7 +2,6 @@ package guest
 
 import (
 	"context"
-	"io"
 	"net"
 	"strconv"
 	"time"
@@ -30,15 +29,5 @@ func dial(stream *mux.Stream, port int) (follow func(), err error) {
 			return nil, err
 		}
 	}
-	return func() {
-		defer func() { _ = conn.Close() }()
-		go func() {
-			if _, err := io.Copy(conn, stream); err == nil {
-				_ = conn.(*net.TCPConn).CloseWrite()
-				stream.AwaitClose()
-			}
-			_ = conn.Close()
-		}()
-		_, _ = io.Copy(stream, conn) // either end may leave at any time
-	}, nil
+	return func() { mux.Relay(stream, conn) }, nil
 }

@@ -1,6 +1,7 @@
 package guest
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -26,6 +27,8 @@ type Config struct {
 	// Root, if set, is the directory that stands for / in the paths of files,
 	// working directories and HOME. It isolates nothing.
 	Root string
+	// Rewrite, if set, moves the paths in a command's arguments, variables and files under Root.
+	Rewrite func(string) string
 }
 
 // Guest is the sandbox's end of the link.
@@ -35,6 +38,7 @@ type Guest struct {
 	forwarding chan struct{}
 
 	mu        sync.Mutex
+	epoch     int64
 	session   *mux.Session
 	replaced  chan struct{} // closed when session changes
 	processes map[string]*process
@@ -57,12 +61,27 @@ func New(config Config) *Guest {
 // Serve answers a server on conn until the stream ends or a newer one arrives.
 func (g *Guest) Serve(conn io.ReadWriteCloser) {
 	// It is for the server, which is never the older, to judge the versions.
-	if _, err := readGreeting(conn); err != nil || writeGreeting(conn) != nil {
+	theirs, err := readGreeting(conn)
+	g.mu.Lock()
+	if err == nil {
+		g.epoch = max(g.epoch, theirs.Epoch)
+	}
+	ours := greeting{Epoch: g.epoch}
+	g.mu.Unlock()
+	if err != nil || writeGreeting(conn, ours) != nil {
+		_ = conn.Close()
+		return
+	}
+	if !theirs.Direct {
+		conn = struct{ io.ReadWriteCloser }{conn}
+	}
+	g.mu.Lock()
+	if theirs.Epoch < g.epoch {
+		g.mu.Unlock()
 		_ = conn.Close()
 		return
 	}
 	session := mux.New(conn, mux.Server)
-	g.mu.Lock()
 	if g.session != nil {
 		g.session.Close()
 	}
@@ -214,6 +233,9 @@ func (g *Guest) write(body io.Reader, req request) error {
 	p := g.lookup(req.ID)
 	if p == nil {
 		return ErrNoProcess
+	}
+	if g.config.Rewrite != nil { // an ACP session names its directory
+		data = bytes.ReplaceAll(data, []byte(`"cwd":"/`), []byte(`"cwd":"`+g.config.Root+"/"))
 	}
 	<-p.started
 	return p.stdin.write(req.WriteID, data)

@@ -30,7 +30,13 @@ type Link struct {
 // context ends, and the connection is closed, when the link ends. A nil outbound
 // refuses everything.
 func Connect(ctx context.Context, conn io.ReadWriteCloser, outbound func(ctx context.Context, conn net.Conn, host string, port int)) (*Link, error) {
-	if err := greet(ctx, conn); err != nil {
+	return ConnectAt(ctx, 0, conn, outbound)
+}
+
+// ConnectAt is Connect for an owner that took the sandbox over. A guest refuses
+// an epoch that is lower than one it has met.
+func ConnectAt(ctx context.Context, epoch int64, conn io.ReadWriteCloser, outbound func(ctx context.Context, conn net.Conn, host string, port int)) (*Link, error) {
+	if err := greet(ctx, epoch, conn); err != nil {
 		_ = conn.Close()
 		return nil, fmt.Errorf("greet the guest: %w", err)
 	}
@@ -43,20 +49,23 @@ func Connect(ctx context.Context, conn io.ReadWriteCloser, outbound func(ctx con
 	return link, nil
 }
 
-func greet(ctx context.Context, conn io.ReadWriteCloser) error {
+func greet(ctx context.Context, epoch int64, conn io.ReadWriteCloser) error {
 	ctx, cancel := context.WithTimeout(ctx, greetingTimeout)
 	defer cancel()
 	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
-	var version uint32
-	err := writeGreeting(conn)
+	var theirs greeting
+	_, direct := conn.(*net.UnixConn)
+	err := writeGreeting(conn, greeting{Epoch: epoch, Direct: direct})
 	if err == nil {
-		version, err = readGreeting(conn)
+		theirs, err = readGreeting(conn)
 	}
 	switch {
 	case !stop():
 		return ctx.Err()
-	case err == nil && version != Version:
-		return fmt.Errorf("%w: %d, not %d", ErrVersion, version, Version)
+	case err == nil && theirs.Version != Version:
+		return fmt.Errorf("%w: %d, not %d", ErrVersion, theirs.Version, Version)
+	case err == nil && theirs.Epoch > epoch:
+		return ErrStale
 	}
 	return err
 }

@@ -59,7 +59,7 @@ func connect(t testing.TB, g *Guest, pair func(testing.TB) (net.Conn, net.Conn),
 // impostor is a guest that answers every call with what answer writes.
 func impostor(t *testing.T, outbound outboundFunc, answer func(*mux.Stream)) (*Link, *mux.Session) {
 	ours, theirs := unixPair(t)
-	must(t, writeGreeting(theirs))
+	must(t, writeGreeting(theirs, greeting{}))
 	link, err := Connect(t.Context(), ours, outbound)
 	must(t, err)
 	t.Cleanup(link.Close)
@@ -73,7 +73,7 @@ func impostor(t *testing.T, outbound outboundFunc, answer func(*mux.Stream)) (*L
 func TestAnotherVersionIsRefused(t *testing.T) {
 	ours, theirs := unixPair(t)
 	defer func() { _ = theirs.Close() }()
-	_, err := theirs.Write(binary.BigEndian.AppendUint32([]byte(magic), Version+1))
+	err := writeGreeting(theirs, greeting{Version: Version + 1})
 	must(t, err)
 	if _, err := Connect(t.Context(), ours, nil); !errors.Is(err, ErrVersion) {
 		t.Errorf("Connect = %v, want ErrVersion", err)
@@ -269,7 +269,7 @@ func BenchmarkIdleLink(b *testing.B) {
 		var open []io.Closer
 		for range links {
 			ours, theirs := unixPair(b)
-			must(b, writeGreeting(theirs))
+			must(b, writeGreeting(theirs, greeting{}))
 			_, err := Connect(b.Context(), ours, nil)
 			must(b, err)
 			open = append(open, theirs)

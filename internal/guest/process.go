@@ -83,6 +83,11 @@ func (g *Guest) prepare(req request) (child.Command, error) {
 	if len(command.Argv) == 0 {
 		return command, errors.New("the command is empty")
 	}
+	if g.config.Rewrite != nil {
+		for i, file := range req.Files {
+			req.Files[i].Data = []byte(g.config.Rewrite(string(file.Data)))
+		}
+	}
 	if err := g.writeFiles(req.Files); err != nil {
 		return command, err
 	}
@@ -91,6 +96,14 @@ func (g *Guest) prepare(req request) (child.Command, error) {
 	}
 	var searchPath string
 	command.Env, searchPath = g.environment(convert[string](req.Env))
+	if rewrite := g.config.Rewrite; rewrite != nil {
+		searchPath = rewrite(searchPath)
+		for _, list := range [][]string{command.Argv, command.Env} {
+			for i := range list {
+				list[i] = rewrite(list[i])
+			}
+		}
+	}
 	if isBuiltIn(command.Argv) {
 		command.Path = g.config.Self
 		return command, nil

@@ -13,6 +13,7 @@
 package guest
 
 import (
+	"cmp"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -47,6 +48,8 @@ var (
 	// ErrVersion means that the guest speaks another protocol. Stopping and
 	// starting its machine replaces it.
 	ErrVersion = errors.New("the sandbox's guest speaks another protocol version")
+	// ErrStale means that a later owner has linked to the guest.
+	ErrStale = errors.New("the sandbox has a newer owner")
 	// ErrClosed is wrapped by every error that the loss of the link causes.
 	ErrClosed = mux.ErrClosed
 )
@@ -128,20 +131,26 @@ type reply struct {
 	IDs       []string `json:"ids,omitempty"`
 }
 
-func writeGreeting(w io.Writer) error {
-	_, err := w.Write(binary.BigEndian.AppendUint32([]byte(magic), Version))
-	return err
+// greeting has the same shape in every version.
+type greeting struct {
+	Magic   [len(magic)]byte
+	Version uint32
+	// Epoch is the server's, and in the answer the highest that the guest has met.
+	Epoch int64
+	// Direct says that the server holds the other end of the guest's socket, so files can pass.
+	Direct bool
 }
 
-func readGreeting(r io.Reader) (version uint32, err error) {
-	var greeting [len(magic) + 4]byte
-	if _, err := io.ReadFull(r, greeting[:]); err != nil {
-		return 0, err
+func writeGreeting(w io.Writer, g greeting) error {
+	g.Magic, g.Version = [len(magic)]byte([]byte(magic)), cmp.Or(g.Version, Version)
+	return binary.Write(w, binary.BigEndian, g)
+}
+
+func readGreeting(r io.Reader) (g greeting, err error) {
+	if err = binary.Read(r, binary.BigEndian, &g); err == nil && string(g.Magic[:]) != magic {
+		err = errors.New("the peer does not speak the guest protocol")
 	}
-	if string(greeting[:len(magic)]) != magic {
-		return 0, errors.New("the peer does not speak the guest protocol")
-	}
-	return binary.BigEndian.Uint32(greeting[len(magic):]), nil
+	return g, err
 }
 
 func writeMessage(w io.Writer, message any) error {

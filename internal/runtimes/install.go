@@ -1,6 +1,9 @@
 package runtimes
 
 import (
+	"cmp"
+	"runtime"
+	"strings"
 	"context"
 	"crypto/sha256"
 	"embed"
@@ -29,10 +32,38 @@ const mountRoot = "/opt/fountain"
 // Installer downloads runtimes into a directory that several processes may share.
 type Installer struct {
 	dir string
+	// os and arch are those of the machines that will run what it installs.
+	os, arch string
+	// native runs npm for an installer whose own Node cannot run here.
+	native *Installer
 }
 
 // NewInstaller returns an installer that keeps everything under dir.
-func NewInstaller(dir string) *Installer { return &Installer{dir: dir} }
+func NewInstaller(dir string) *Installer {
+	return &Installer{dir: dir, os: runtime.GOOS, arch: runtime.GOARCH}
+}
+
+// ForLinux returns an installer for Linux machines with that processor, whatever the host is.
+func (in *Installer) ForLinux(arch string) *Installer {
+	if in.os == "linux" && in.arch == arch {
+		return in
+	}
+	return &Installer{dir: filepath.Join(in.dir, "linux-"+arch), os: "linux", arch: arch, native: in}
+}
+
+func (in *Installer) nodeArch() string { return strings.Replace(in.arch, "amd64", "x64", 1) }
+
+// Provide installs what Ensure or EnsureNode would mount at a path.
+func (in *Installer) Provide(ctx context.Context, mountPath string, progress io.Writer) (sandbox.Mount, error) {
+	if mountPath == nodeDir {
+		return in.EnsureNode(ctx, progress)
+	}
+	mounts, err := in.Ensure(ctx, strings.TrimPrefix(mountPath, mountRoot+"/"), progress)
+	if err != nil || len(mounts) == 0 {
+		return sandbox.Mount{}, cmp.Or(err, fmt.Errorf("nothing is installed at %s", mountPath))
+	}
+	return mounts[len(mounts)-1], nil
+}
 
 // Ensure installs a runtime unless it is there already, and returns what a sandbox must mount to run it.
 func (in *Installer) Ensure(ctx context.Context, name string, progress io.Writer) ([]sandbox.Mount, error) {
@@ -59,7 +90,14 @@ func (in *Installer) Ensure(ctx context.Context, name string, progress io.Writer
 		if err := os.CopyFS(staging, files); err != nil {
 			return err
 		}
-		npm := npmCommand(ctx, node.HostDir, "ci", "--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier")
+		runsHere, args := node, []string{"ci", "--ignore-scripts", "--no-audit", "--no-fund", "--no-update-notifier"}
+		if in.native != nil {
+			if runsHere, err = in.native.EnsureNode(ctx, progress); err != nil {
+				return err
+			}
+			args = append(args, "--os="+in.os, "--cpu="+in.nodeArch(), "--libc=glibc")
+		}
+		npm := npmCommand(ctx, runsHere.HostDir, args...)
 		npm.Dir = staging
 		return run(npm)
 	})

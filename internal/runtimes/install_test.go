@@ -64,9 +64,9 @@ func TestDownloadNodeChecksItsSum(t *testing.T) {
 	release := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch r.URL.Path {
 		case "/good/SHASUMS256.txt":
-			_, _ = fmt.Fprintf(w, "%x  %s\n", sha256.Sum256(archive), nodeArchiveName())
+			_, _ = fmt.Fprintf(w, "%x  %s\n", sha256.Sum256(archive), NewInstaller("").nodeArchiveName())
 		case "/bad/SHASUMS256.txt":
-			_, _ = fmt.Fprintf(w, "%x  %s\n", sha256.Sum256(nil), nodeArchiveName())
+			_, _ = fmt.Fprintf(w, "%x  %s\n", sha256.Sum256(nil), NewInstaller("").nodeArchiveName())
 		default:
 			_, _ = w.Write(archive)
 		}
@@ -74,8 +74,8 @@ func TestDownloadNodeChecksItsSum(t *testing.T) {
 	defer release.Close()
 
 	dir := filepath.Join(t.TempDir(), "node")
-	checkError(t, "bad sum", downloadNode(t.Context(), release.URL+"/bad", dir), "checksum")
-	checkError(t, "good sum", downloadNode(t.Context(), release.URL+"/good", dir), "")
+	checkError(t, "bad sum", NewInstaller("").downloadNode(t.Context(), release.URL+"/bad", dir), "checksum")
+	checkError(t, "good sum", NewInstaller("").downloadNode(t.Context(), release.URL+"/good", dir), "")
 	if !exists(dir + "/bin/node") {
 		t.Error("bin/node was not unpacked")
 	}

@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 
 	"fountain/internal/sandbox"
@@ -32,17 +31,17 @@ const Path = sandbox.Path + ":" + nodeDir + "/bin"
 // conda-forge's if micromamba is on PATH, else the Node project's own build.
 func (in *Installer) EnsureNode(ctx context.Context, progress io.Writer) (sandbox.Mount, error) {
 	dir, err := in.once(ctx, fmt.Sprintf("node-%d", NodeMajor), "Node", progress, func(staging string) error {
-		if copyHostNode(ctx, staging) == nil {
+		if in.native == nil && copyHostNode(ctx, staging) == nil {
 			return nil
 		}
 		if err := os.RemoveAll(staging); err != nil {
 			return err
 		}
-		if micromamba, err := exec.LookPath("micromamba"); err == nil {
+		if micromamba, err := exec.LookPath("micromamba"); err == nil && in.native == nil {
 			return run(exec.CommandContext(ctx, micromamba, "create", "--yes", "--quiet", "--always-copy", "--prefix", staging,
 				"--relocate-prefix", nodeDir, "--override-channels", "--channel", "conda-forge", fmt.Sprintf("nodejs=%d", NodeMajor)))
 		}
-		return downloadNode(ctx, "https://nodejs.org/dist/"+nodeRelease, staging)
+		return in.downloadNode(ctx, "https://nodejs.org/dist/"+nodeRelease, staging)
 	})
 	if err != nil {
 		return sandbox.Mount{}, fmt.Errorf("install Node (putting Node %d or newer on PATH avoids this): %w", NodeMajor, err)
@@ -78,8 +77,8 @@ func copyHostNode(ctx context.Context, dir string) error {
 }
 
 // downloadNode unpacks the build that a release directory lists for this processor, if its checksum matches.
-func downloadNode(ctx context.Context, releaseURL, dir string) error {
-	archiveName := nodeArchiveName()
+func (in *Installer) downloadNode(ctx context.Context, releaseURL, dir string) error {
+	archiveName := in.nodeArchiveName()
 	sums, err := download(ctx, releaseURL+"/SHASUMS256.txt")
 	if err != nil {
 		return err
@@ -99,8 +98,8 @@ func downloadNode(ctx context.Context, releaseURL, dir string) error {
 	return run(tar)
 }
 
-func nodeArchiveName() string {
-	return fmt.Sprintf("node-%s-linux-%s.tar.gz", nodeRelease, strings.Replace(runtime.GOARCH, "amd64", "x64", 1))
+func (in *Installer) nodeArchiveName() string {
+	return fmt.Sprintf("node-%s-%s-%s.tar.gz", nodeRelease, in.os, in.nodeArch())
 }
 
 func download(ctx context.Context, url string) (string, error) {

@@ -44,6 +44,15 @@ type Provider interface {
 type Capabilities struct {
 	Suspend       bool
 	NetworkPolicy bool
+	// Site is the same on every node that reaches the same machines. It is empty if only this node does.
+	Site string
+}
+
+// Limits is the most that one machine may use.
+type Limits struct {
+	MemoryMB int
+	CPUs     float64
+	DiskGB   float64
 }
 
 // Forker is a provider that can copy a machine's disk.

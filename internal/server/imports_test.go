@@ -11,11 +11,12 @@ import (
 // its own sub-packages and any lower layer. An upward need is a hook, wired here.
 var layers = [][]string{
 	{"interpolate"},
-	{"fault", "config", "permission", "redact", "keeper", "outbound", "picture"},
+	{"fault", "config", "permission", "redact", "keeper", "outbound", "picture", "wsconn"},
 	{"acp", "toolset", "sandbox/api"},
 	{"guest"},
 	{"sandbox", "workspace"},
 	{"runtimes", "store"},
+	{"cluster"},
 	{"audit", "eventlog", "mail"},
 	{"secret"},
 	{"binding", "endpoint"},
@@ -23,7 +24,7 @@ var layers = [][]string{
 	{"billing", "webhook", "search", "support", "oauth", "telemetry", "idempotency", "preview"},
 	{"agent", "environment", "vault"},
 	{"egress", "manifest", "layer"},
-	{"machine", "provision"},
+	{"machine", "provision", "runner"},
 	{"conversation"},
 	{"team", "export", "admin"},
 	{"schedule", "comms"},

@@ -4,7 +4,7 @@ others() {
   for dir in /proc/[0-9]*; do
     case ${dir#/proc/} in
       1 | $$) ;;
-      *) { read -r name <"$dir/comm"; } 2>/dev/null && names="$names $name" ;;
+      *) { read -r name <"$dir/comm"; } 2>/dev/null && [ "$name" != fountain-guest ] && names="$names $name" ;;
     esac
   done
   [ -n "$names" ]

@@ -21,27 +21,6 @@ const (
 	executablePath = rootPart + libraryDir + "/fountain"
 )
 
-// sudoScript stands in for sudo, which setup scripts use out of habit. Commands
-// are root already, and no program can gain privileges.
-const sudoScript = `#!/bin/sh
-user=root
-while [ $# -gt 0 ]; do
-  case $1 in
-    -u | --user) user=$2; shift ;;
-    --user=*) user=${1#*=} ;;
-    -[a-zA-Z]*u) user=$2; shift ;;
-    -u?*) user=${1#-u} ;;
-    --) shift; break ;;
-    -*) ;;
-    *) break ;;
-  esac
-  shift
-done
-[ $# -gt 0 ] || exit 0
-[ "$user" = root ] && exec env "$@"
-exec setpriv --reuid "$user" --regid "$(id -g "$user")" --init-groups env HOME="$(getent passwd "$user" | cut -d: -f6)" USER="$user" LOGNAME="$user" "$@"
-`
-
 func guestKey(ids identity) string { return fingerprint([]string{self}, ids.mode, bootID()) }
 
 // buildGuest makes the layer that every sandbox has, whatever its base. Guests
@@ -55,7 +34,7 @@ func (p *Provider) buildGuest(layer layerWriter) error {
 	syscall.ForkLock.RUnlock()
 	return errors.Join(err,
 		writeCommand(w),
-		w.text(sandbox.Bin+"/sudo", 0o755, sudoScript),
+		w.text(sandbox.Bin+"/sudo", 0o755, sandbox.SudoScript),
 		w.dir(sandbox.Home, 0o755),
 		w.dir("/tmp", fs.ModeSticky|0o777),
 		w.dir("/proc", 0o755), w.dir("/dev", 0o755), w.dir("/run", 0o755), w.dir("/sys", 0o755),
