@@ -9,17 +9,17 @@ import (
 
 // SandboxSummary is a sandbox as a conversation shows it.
 type SandboxSummary struct {
-	ID            string  `json:"id"`
-	SpriteName    string  `json:"sprite_name" doc:"The machine's name at its provider."`
-	Status        string  `json:"status" enum:"pending,starting,ready,suspended,terminated,failed"`
-	Provider      string  `json:"provider"`
-	Mode          string  `json:"mode" enum:"ephemeral,persistent"`
-	URL           *string `json:"url"`
-	AgentID       *string `json:"agent_id"`
-	EnvironmentID *string `json:"environment_id"`
-	VaultID       *string `json:"vault_id"`
-	Runner        any     `json:"runner" doc:"Null unless the sandbox is on a runner."`
-	Checkpoint    any     `json:"checkpoint" doc:"Always null: a parked sandbox keeps its disk."`
+	ID            string         `json:"id"`
+	SpriteName    string         `json:"sprite_name" doc:"The machine's name at its provider."`
+	Status        string         `json:"status" enum:"pending,starting,ready,suspended,terminated,failed"`
+	Provider      string         `json:"provider"`
+	Mode          string         `json:"mode" enum:"ephemeral,persistent"`
+	URL           *string        `json:"url"`
+	AgentID       *string        `json:"agent_id"`
+	EnvironmentID *string        `json:"environment_id"`
+	VaultID       *string        `json:"vault_id"`
+	Runner        *SandboxRunner `json:"runner" doc:"Null unless the sandbox is on a runner."`
+	Checkpoint    any            `json:"checkpoint" doc:"Always null: a parked sandbox keeps its disk."`
 }
 
 // Sandbox is the machine that conversations run on.

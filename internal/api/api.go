@@ -28,6 +28,7 @@ import (
 	"fountain/internal/manifest"
 	"fountain/internal/oauth"
 	"fountain/internal/preview"
+	"fountain/internal/runner"
 	"fountain/internal/schedule"
 	"fountain/internal/search"
 	"fountain/internal/store"
@@ -63,6 +64,7 @@ type Services struct {
 	Vaults       *vault.Service
 	Endpoints    *endpoint.Service
 	Gateway      *egress.Gateway
+	Runners      *runner.Hub
 	Layers       *layer.Cache
 	Events       *eventlog.Log
 	Engine       *conversation.Engine
@@ -118,6 +120,7 @@ func New(services Services) *API {
 	a.turnRoutes()
 	a.eventRoutes()
 	a.sandboxRoutes()
+	a.runnerRoutes()
 	a.workspaceRoutes()
 	a.terminalRoutes()
 	a.previewRoutes()

@@ -80,7 +80,7 @@ func (a *API) catalog() client.Catalog {
 	}
 	return client.Catalog{
 		Runtimes: runtimes.Names(), Models: models, ModelProviders: runtimes.ModelProviders,
-		SandboxProviders: client.SandboxProviders{Enabled: a.Agents.SandboxProviders, Default: a.Config.SandboxProvider},
+		SandboxProviders: client.SandboxProviders{Enabled: a.Agents.SandboxProviders, Default: a.Agents.SandboxProviders[0]},
 		PackageManagers:  environment.PackageManagers,
 		Avatar:           client.AvatarChoices{Bases: agent.AvatarBases, Moods: agent.AvatarMoods},
 		Apps:             client.Apps{Conversations: new(cmp.Or(a.Config.ConversationsAppURL, a.Config.PublicURL)), Team: new(cmp.Or(a.Config.TeamAppURL, a.Config.PublicURL))},

@@ -74,7 +74,7 @@ func (a *app) command() *cobra.Command {
 	section("Reach into sandboxes", a.diffCommand(), a.cpCommand(), a.shellCommand(), a.previewCommand(), a.sandboxCommand())
 	section("Set up", a.applyCommand(), a.agentCommand(), a.envCommand(), a.vaultCommand(), a.credentialCommand(), a.webhooksCommand(), a.layerCommand())
 	section("Account", a.authCommand(), a.keysCommand(), a.auditCommand(), a.apiCommand())
-	section("This host", a.serveCommand(), a.stopCommand(), a.adminCommand(), a.doctorCommand())
+	section("This host", a.serveCommand(), a.stopCommand(), a.runnerCommand(), a.adminCommand(), a.doctorCommand())
 	a.completeNames(root)
 	return root
 }

@@ -14,6 +14,7 @@ type Config struct {
 	Server    `section:"Server"`
 	Storage   `section:"Storage"`
 	Sandboxes `section:"Sandboxes"`
+	Providers `section:"Providers"`
 	Models    `section:"Models and the broker"`
 	Accounts  `section:"Accounts"`
 	Mail      `section:"Mail"`
@@ -28,6 +29,7 @@ type Server struct {
 	Host                string         `env:"HOST" default:"127.0.0.1" doc:"The address to listen on."`
 	Port                int            `env:"PORT" default:"4000" doc:"The port to listen on. 0 picks a free one."`
 	PublicURL           string         `env:"PUBLIC_URL" kind:"url" doc:"The base of links in mail and redirects; by default, the listening address. With https, cookies are secure and HSTS is sent."`
+	NodeURL             string         `env:"NODE_URL" kind:"url" doc:"Where other nodes reach this one. By default the listening address, or the host's name if that is every address."`
 	LogLevel            string         `env:"LOG_LEVEL" default:"info" oneof:"debug,info,warn,error" doc:"At debug, every request is logged."`
 	LogFormat           string         `env:"LOG_FORMAT" default:"text" oneof:"text,json" doc:"The format of the log on stderr."`
 	RateLimitPerMinute  int            `env:"RATE_LIMIT_PER_MINUTE" default:"6000" doc:"Requests a minute for each valid key, and otherwise for each address. 0 is off; the limits on sign-in routes stay."`
@@ -54,7 +56,6 @@ type Storage struct {
 
 // Sandboxes bounds the machines that agents run on.
 type Sandboxes struct {
-	SandboxProvider      string         `env:"SANDBOX_PROVIDER" default:"local" oneof:"local" doc:"Where sandboxes run."`
 	SandboxMemoryMB      int            `env:"SANDBOX_MEMORY_MB" default:"4096" doc:"The most memory that one sandbox may use."`
 	SandboxCPUs          float64        `env:"SANDBOX_CPUS" default:"2" doc:"The most cores that one sandbox may use."`
 	SandboxDiskGB        float64        `env:"SANDBOX_DISK_GB" default:"20" doc:"The most that one sandbox may write to its disk. Takes fractions."`
@@ -64,12 +65,37 @@ type Sandboxes struct {
 	SandboxMaxLifetime   time.Duration  `env:"SANDBOX_MAX_LIFETIME_HOURS" default:"0" unit:"1h" doc:"Ends a continuous run after this long. Takes fractions; 0 is off."`
 	SandboxCapFloor      int            `env:"SANDBOX_CAP_FLOOR" default:"2" doc:"With credits on, the fewest awake sandboxes that an account is allowed."`
 	SandboxCapCeiling    int            `env:"SANDBOX_CAP_CEILING" doc:"The most awake sandboxes of one account. By default 20 with credits on, and otherwise what the machine's memory allows."`
-	SandboxFleetCeiling  int            `env:"SANDBOX_FLEET_CEILING" doc:"The most awake sandboxes on the server. By default, what the machine's memory allows."`
+	SandboxFleetCeiling  int            `env:"SANDBOX_FLEET_CEILING" doc:"The most awake sandboxes on the server. By default, what the machine's memory allows, or 1,000 if sandboxes run elsewhere. Several nodes share one count."`
 	SandboxAllowPrivate  []netip.Prefix `env:"SANDBOX_ALLOW_PRIVATE" doc:"CIDRs of loopback or private addresses that sandboxes may reach."`
 	LayerLifetime        time.Duration  `env:"LAYER_LIFETIME_HOURS" default:"168" unit:"1h" doc:"Builds an environment's cached layers afresh after this long. Takes fractions; with 0, every launch builds."`
 	LayerCacheGB         float64        `env:"LAYER_CACHE_GB" default:"50" doc:"The most disk that cached layers take, apart from retired ones that sandboxes still lie on."`
 	ConversationMaxDepth int            `env:"CONVERSATION_MAX_DEPTH" default:"5" doc:"How deep agents may start agents. 0 forbids it."`
 	LogOutputBudgetMB    float64        `env:"LOG_OUTPUT_BUDGET_MB" default:"50" doc:"A turn that prints more than this is stopped and fails. 0 is off."`
+}
+
+// Providers is where sandboxes run.
+type Providers struct {
+	SandboxProvider          string `env:"SANDBOX_PROVIDER" oneof:"local,docker,kubernetes,runner,sprites,e2b,daytona,trusted" doc:"Where sandboxes run unless their agent says. By default local, or docker where that cannot run. trusted isolates nothing."`
+	TrustedIfNeeded          bool   `env:"FOUNTAIN_TRUSTED_IF_NEEDED" default:"false" doc:"Uses trusted where neither local nor docker can run. It is how fountain run --trusted starts its server."`
+	SandboxImage             string `env:"SANDBOX_IMAGE" doc:"The image of sandboxes on Docker and Kubernetes. By default Docker builds one, and Kubernetes uses buildpack-deps:bookworm-scm."`
+	SandboxArch              string `env:"SANDBOX_ARCH" oneof:"amd64,arm64" doc:"The processor of the sandboxes' machines. By default, the server's."`
+	SandboxNetworkUnenforced bool   `env:"SANDBOX_NETWORK_UNENFORCED" default:"false" doc:"Leaves the own network of pods and hosted machines open, where it cannot be blocked. A limited environment is then refused there."`
+	RunnersEnabled           bool   `env:"SANDBOX_RUNNERS_ENABLED" default:"true" doc:"Lets accounts serve sandboxes from their own machines."`
+	DockerHost               string `env:"DOCKER_HOST" doc:"A unix:// or plain tcp:// address of Docker or Podman. By default, the first of their usual sockets."`
+	KubernetesURL            string `env:"KUBERNETES_URL" default:"https://kubernetes.default.svc" kind:"url" doc:"The cluster's API."`
+	KubernetesTokenFile      string `env:"KUBERNETES_TOKEN_FILE" default:"/var/run/secrets/kubernetes.io/serviceaccount/token" doc:"Holds the server's token for it."`
+	KubernetesCAFile         string `env:"KUBERNETES_CA_FILE" default:"/var/run/secrets/kubernetes.io/serviceaccount/ca.crt" doc:"Holds the authority of its certificate."`
+	KubernetesNamespace      string `env:"KUBERNETES_NAMESPACE" default:"fountain-sandboxes" doc:"The namespace of sandboxes. Keep nothing else in it."`
+	KubernetesRuntimeClass   string `env:"KUBERNETES_RUNTIME_CLASS" doc:"The RuntimeClass of their pods, such as one for gVisor or Kata."`
+	KubernetesStorageClass   string `env:"KUBERNETES_STORAGE_CLASS" doc:"The StorageClass of their disks. By default, the cluster's."`
+	SpritesToken             string `env:"SPRITES_TOKEN" doc:"Turns on Sprites."`
+	SpritesURL               string `env:"SPRITES_BASE_URL" default:"https://api.sprites.dev" kind:"url" doc:"Its API."`
+	E2BKey                   string `env:"E2B_API_KEY" doc:"Turns on E2B."`
+	E2BURL                   string `env:"E2B_BASE_URL" default:"https://api.e2b.app" kind:"url" doc:"Its API."`
+	E2BTemplate              string `env:"E2B_TEMPLATE" default:"base" doc:"The template of its sandboxes."`
+	DaytonaKey               string `env:"DAYTONA_API_KEY" doc:"Turns on Daytona."`
+	DaytonaURL               string `env:"DAYTONA_API_URL" default:"https://app.daytona.io/api" kind:"url" doc:"Its API."`
+	DaytonaSnapshot          string `env:"DAYTONA_SNAPSHOT" doc:"The snapshot of its sandboxes. By default, Daytona's."`
 }
 
 // Models is how model vendors are reached.

@@ -135,6 +135,10 @@ func (c *Config) checkPairs() error {
 			problems = append(problems, errors.New(problem))
 		}
 	}
+	for provider, key := range map[string][2]string{"sprites": {"SPRITES_TOKEN", c.SpritesToken}, "e2b": {"E2B_API_KEY", c.E2BKey}, "daytona": {"DAYTONA_API_KEY", c.DaytonaKey}} {
+		need(c.SandboxProvider == provider && key[1] == "", key[0]+" must be set when SANDBOX_PROVIDER is "+provider)
+	}
+	need(c.SandboxProvider == "runner" && !c.RunnersEnabled, "SANDBOX_RUNNERS_ENABLED must be true when SANDBOX_PROVIDER is runner")
 	mailOn := c.SMTPHost != "" || c.ResendAPIKey != ""
 	need(mailOn && c.EmailFrom == "", "EMAIL_FROM must be set when mail is on")
 	_, badSender := mail.ParseAddress(c.EmailFrom)

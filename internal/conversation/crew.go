@@ -33,7 +33,17 @@ func (e occupants) Drive(ctx context.Context, sb db.Sandbox, link *guest.Link) {
 	c.sessions.Stop()
 }
 
+// sessionHint says that a conversation's rows have changed.
+const sessionHint = "session"
+
 func (e *Engine) pokeSession(sandboxID, conversationID string) {
+	e.machines.Node.Everywhere(sessionHint, sandboxID, conversationID)
+}
+
+// since is when this server began to own the sandbox. It knows nothing of what was sent before.
+func (c *crew) since() db.Time { return max(c.engine.started, c.sandbox.ClaimedAt) }
+
+func (e *Engine) pokeSessionHere(sandboxID, conversationID string) {
 	if c, linked := e.crews.Load(sandboxID); linked {
 		c.(*crew).poke(conversationID)
 	}

@@ -112,6 +112,8 @@ func New(options Options) *Engine {
 	e := &Engine{Options: options, started: db.Now(), watchers: keeper.New(context.Background(), options.Logger.With("part", "budget"))}
 	options.Machines.Logger = options.Logger
 	e.machines = machine.New(options.Store, occupants{e}, options.Machines)
+	e.machines.Node.On(sessionHint, e.pokeSessionHere)
+	e.machines.Node.OnResync(e.resync)
 	for _, hooks := range []*store.Hooks{
 		&e.Agents.OnEnvironmentChange, &e.Agents.OnDelete, &e.Environments.OnDelete, &e.Vaults.OnDelete,
 	} {
@@ -131,6 +133,17 @@ func (e *Engine) Stop() {
 	e.machines.Stop()
 	e.watchers.Stop()
 }
+
+// resync reads again the rows whose changes this node may not have heard of.
+func (e *Engine) resync() {
+	for _, c := range e.crews.Range {
+		c.(*crew).sessions.Poke("muster", c.(*crew).muster)
+	}
+	e.watchers.Poke("all", e.watchBudgets)
+}
+
+// Manager returns what owns the engine's machines.
+func (e *Engine) Manager() *machine.Manager { return e.machines }
 
 // Reconcile runs the reaper now.
 func (e *Engine) Reconcile(ctx context.Context) error { return e.machines.Reconcile(ctx) }

@@ -20,7 +20,7 @@ func scopeOf(sb db.Sandbox) egress.Scope {
 		networks = []string{"unreadable"} // an unknown environment allows nothing
 	}
 	return egress.Scope{
-		UserID: sb.UserID, SandboxID: sb.ID, AgentID: db.String(sb.AgentID),
+		UserID: sb.UserID, SandboxID: sb.ID, Machine: sb.Name, AgentID: db.String(sb.AgentID),
 		EnvironmentID: db.String(sb.EnvironmentID), VaultID: db.String(sb.VaultID), NetworkEnvironmentIDs: networks,
 	}
 }

@@ -45,11 +45,11 @@ func (e *Engine) specFor(ctx context.Context, q *db.Queries, c db.Conversation, 
 	if spec.Mode == machine.Persistent && !provider.Capabilities().Suspend {
 		return spec, fault.New(fault.Invalid, "invalid_sandbox_mode", "The %s provider cannot keep a parked disk, so its sandboxes cannot be persistent.", spec.Provider)
 	}
-	if provider.Capabilities().NetworkPolicy {
+	if _, places := provider.(machine.Placer); provider.Capabilities().NetworkPolicy && !places {
 		return spec, nil
 	}
-	limited, _, err := e.networkOf(ctx, q, c.UserID, spec.NetworkEnvironmentIDs)
-	if err == nil && limited {
+	spec.Limited, _, err = e.networkOf(ctx, q, c.UserID, spec.NetworkEnvironmentIDs)
+	if err == nil && spec.Limited && !provider.Capabilities().NetworkPolicy {
 		err = fault.New(fault.Invalid, "network_policy_unenforceable", "The %s provider cannot enforce a limited network.", spec.Provider)
 	}
 	return spec, err

@@ -10,6 +10,7 @@ import (
 	"fountain/internal/account"
 	"fountain/internal/fault"
 	"fountain/internal/machine"
+	"fountain/internal/runner"
 	"fountain/internal/store"
 	"fountain/internal/store/db"
 )
@@ -58,6 +59,11 @@ func (r *record) accept(in Input) (db.Turn, error) {
 	sb, err := r.sandbox()
 	if err != nil {
 		return db.Turn{}, err
+	}
+	if !machine.Dead(sb.Status) {
+		if err := runner.RefuseIfOffline(r.ctx, r.tx.Queries, sb); err != nil {
+			return db.Turn{}, err
+		}
 	}
 	if err := r.supersedeCycle(); err != nil {
 		return db.Turn{}, err

@@ -11,6 +11,7 @@ import (
 	"fountain/internal/audit"
 	"fountain/internal/fault"
 	"fountain/internal/machine"
+	"fountain/internal/runner"
 	"fountain/internal/store"
 	"fountain/internal/store/db"
 )
@@ -63,6 +64,10 @@ func (e *Engine) showSandboxes(ctx context.Context, q *db.Queries, who account.P
 			},
 			Conversations: []client.SandboxConversation{},
 			LastResumedAt: sb.LastResumedAt.SecondsOrNil(), InsertedAt: sb.InsertedAt.Seconds(),
+		}
+		var err error
+		if shown[i].Runner, err = runner.Of(ctx, q, sb.UserID, sb.Name); err != nil {
+			return nil, err
 		}
 	}
 	occupants, err := q.ListConversationsOnSandboxes(ctx, db.ListConversationsOnSandboxesParams{UserID: who.UserID, SandboxIds: db.List(ids)})

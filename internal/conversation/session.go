@@ -232,7 +232,7 @@ func (s *session) vanished(r *record) error {
 		if err != nil {
 			return err
 		}
-		if _, sent := s.drafts.Load(turn.ID); sent || a.has(turn.ID) || turn.StartedAt < s.started {
+		if _, sent := s.drafts.Load(turn.ID); sent || a.has(turn.ID) || turn.StartedAt < s.crew.since() {
 			if err := r.orphan("The agent's process is gone; the machine may have restarted."); err != nil {
 				return err
 			}

@@ -154,7 +154,7 @@ func (s *session) lose(r *record, how outcome) error {
 
 func (s *session) awaitSession(ctx context.Context) (time.Time, error) {
 	a := s.adapter
-	if due := max(a.StartedAt, s.started).Add(s.Timeouts.Handshake).Time(); time.Now().Before(due) {
+	if due := max(a.StartedAt, s.crew.since()).Add(s.Timeouts.Handshake).Time(); time.Now().Before(due) {
 		return due, nil
 	}
 	a.Dying = true
@@ -170,7 +170,7 @@ func (s *session) prompt(ctx context.Context, c db.Conversation) error {
 		if p == nil {
 			return err
 		}
-		tokenIsOld := a.Token != "" && a.StartedAt < max(s.started, db.Now().Add(-tokenAge))
+		tokenIsOld := a.Token != "" && a.StartedAt < max(s.crew.since(), db.Now().Add(-tokenAge))
 		if a.Dying = tokenIsOld || a.Fingerprint != p.fingerprint(); a.Dying {
 			return nil
 		}

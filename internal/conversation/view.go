@@ -11,6 +11,7 @@ import (
 	"fountain/client"
 	"fountain/internal/account"
 	"fountain/internal/fault"
+	"fountain/internal/runner"
 	"fountain/internal/store"
 	"fountain/internal/store/db"
 )
@@ -37,7 +38,7 @@ func (e *Engine) Show(ctx context.Context, q *db.Queries, who account.Principal,
 	if !visible(who, row.Conversation.Lineage) {
 		return client.Conversation{}, fault.Missing(kind)
 	}
-	return e.show(&row)
+	return e.show(ctx, q, &row)
 }
 
 // MaxPage is the most conversations in a page of the list.
@@ -53,7 +54,7 @@ func (e *Engine) List(ctx context.Context, q *db.Queries, userID string, filter 
 	}
 	page.Data = make([]client.Conversation, len(rows))
 	for i := 0; i < len(rows) && err == nil; i++ {
-		page.Data[i], err = e.show((*db.ShowConversationRow)(&rows[i]))
+		page.Data[i], err = e.show(ctx, q, (*db.ShowConversationRow)(&rows[i]))
 	}
 	return page, err
 }
@@ -93,10 +94,11 @@ func listRows(ctx context.Context, q *db.Queries, userID string, filter client.C
 	return rows, err
 }
 
-func (e *Engine) show(row *db.ShowConversationRow) (client.Conversation, error) {
+func (e *Engine) show(ctx context.Context, q *db.Queries, row *db.ShowConversationRow) (client.Conversation, error) {
 	c := &row.Conversation
 	policy, err := decode[map[string]string](db.String(c.PermissionPolicy))
 	repositories, repositoriesErr := decode[[]client.Repository](c.Repositories)
+	on, runnerErr := runner.Of(ctx, q, c.UserID, row.SandboxName)
 	access := "owner"
 	if !c.ApiAccess {
 		access = "none"
@@ -107,7 +109,7 @@ func (e *Engine) show(row *db.ShowConversationRow) (client.Conversation, error) 
 		Sandbox: client.SandboxSummary{
 			ID: c.SandboxID, SpriteName: row.SandboxName, Status: row.SandboxStatus, Provider: row.Provider, Mode: row.Mode,
 			AgentID: row.SandboxAgentID, EnvironmentID: row.SandboxEnvironmentID, VaultID: row.SandboxVaultID,
-			URL: e.urlOf(c.SandboxID, row.SandboxStatus),
+			URL: e.urlOf(c.SandboxID, row.SandboxStatus), Runner: on,
 		},
 		Repositories: append([]client.Repository{}, repositories...), Cwd: db.Null(c.Cwd),
 		SandboxAPIAccess: access, PermissionPolicy: policy, RuntimeSessionID: c.RuntimeSessionID, ChannelID: c.ChannelID,
@@ -116,7 +118,7 @@ func (e *Engine) show(row *db.ShowConversationRow) (client.Conversation, error) 
 		LastActiveAt: c.LastActiveAt.Time(), LastReadAt: c.LastReadAt.TimeOrNil(), Unread: c.LastActiveAt > c.LastReadAt,
 		UsageTotal: client.UsageTotal{Input: c.InputTokens, Output: c.OutputTokens},
 		InsertedAt: c.InsertedAt.Seconds(), UpdatedAt: c.UpdatedAt.Seconds(),
-	}, errors.Join(err, repositoriesErr)
+	}, errors.Join(err, repositoriesErr, runnerErr)
 }
 
 // Turns lists the turns of a conversation that have started, in order.

@@ -58,6 +58,8 @@ type Options struct {
 	// LogRetention is how long the log outlives its conversation. Zero is for ever.
 	LogRetention time.Duration
 
+	// DialerOf, unless it is nil or returns nil, gives a machine another way to make plain connections.
+	DialerOf func(machine string) func(ctx context.Context, host string, port int) (net.Conn, error)
 	// ServeAPI takes over a connection to APIURL, and closes it.
 	ServeAPI func(conn net.Conn, sandboxID string)
 }
@@ -65,6 +67,8 @@ type Options struct {
 // Scope is whose sandbox a connection comes from.
 type Scope struct {
 	UserID, SandboxID, AgentID, EnvironmentID, VaultID string
+	// Machine is the sandbox's name at its provider.
+	Machine string
 	// NetworkEnvironmentIDs are the environments whose policies must all allow a connection.
 	NetworkEnvironmentIDs []string
 	// OnlySecrets, unless nil, narrows the secrets that the broker attaches.

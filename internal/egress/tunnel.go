@@ -17,7 +17,7 @@ import (
 // tunnel relays a connection without looking into it, or logs why not.
 func (g *Gateway) tunnel(ctx context.Context, conn net.Conn, from *origin, rules *rules, to destination) {
 	entry := logEntry{started: time.Now(), method: http.MethodConnect, host: to.String(), status: http.StatusOK}
-	upstream, err := g.dial(ctx, conn, rules, to)
+	upstream, err := g.dial(ctx, conn, from, rules, to)
 	if err != nil {
 		entry.status, entry.err = statusOf(err), err
 	}
@@ -37,7 +37,7 @@ func (g *Gateway) tunnel(ctx context.Context, conn net.Conn, from *origin, rules
 	_, _ = conn.Close(), upstream.Close()
 }
 
-func (g *Gateway) dial(ctx context.Context, conn net.Conn, rules *rules, to destination) (net.Conn, error) {
+func (g *Gateway) dial(ctx context.Context, conn net.Conn, from *origin, rules *rules, to destination) (net.Conn, error) {
 	if err := rules.refusal(to); err != nil {
 		return nil, err
 	}
@@ -51,7 +51,13 @@ func (g *Gateway) dial(ctx context.Context, conn net.Conn, rules *rules, to dest
 			}
 		}
 	}
-	upstream, err := g.guarded.Dial(ctx, to.host, to.port)
+	dial := g.guarded.Dial
+	if g.options.DialerOf != nil {
+		if own := g.options.DialerOf(from.Machine); own != nil {
+			dial = own
+		}
+	}
+	upstream, err := dial(ctx, to.host, to.port)
 	if err != nil {
 		return nil, err
 	}

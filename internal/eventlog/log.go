@@ -7,7 +7,7 @@
 // A subscriber is a cursor. While it keeps up, it reads a short tail that is
 // shared in memory; when it falls behind, it reads from the store. It therefore
 // never misses or repeats an event, and never delays the writer or another
-// subscriber.
+// subscriber. Where there are several nodes, it always reads from the store.
 package eventlog
 
 import (
@@ -19,6 +19,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"fountain/internal/cluster"
 	"fountain/internal/store"
 	"fountain/internal/store/db"
 )
@@ -26,13 +27,38 @@ import (
 // Log is the event log of all tenants.
 type Log struct {
 	store *store.Store
+	node  *cluster.Node
 
 	mu     sync.Mutex
 	topics map[string]*topic // by conversation id or by user id
 }
 
+// The hints that nodes send about a topic.
+const (
+	eventsHint = "events"
+	signalHint = "signal"
+)
+
 // New returns the log that is kept in s.
-func New(s *store.Store) *Log { return &Log{store: s, topics: map[string]*topic{}} }
+func New(s *store.Store, node *cluster.Node) *Log {
+	l := &Log{store: s, node: node, topics: map[string]*topic{}}
+	node.On(eventsHint, func(conversationID, userID string) {
+		l.topic(conversationID).outdate()
+		l.topic(userID).outdate()
+	})
+	node.On(signalHint, func(key, name string) {
+		l.topic(key).outdate() // hints arrive in any order
+		l.topic(key).signal(name)
+	})
+	node.OnResync(func() {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		for _, t := range l.topics {
+			t.outdate()
+		}
+	})
+	return l
+}
 
 // Append stores events of one conversation, in order, and gives them their ids.
 func (l *Log) Append(ctx context.Context, tx *store.Tx, userID, conversationID string, events ...*Event) error {
@@ -52,6 +78,10 @@ func (l *Log) Append(ctx context.Context, tx *store.Tx, userID, conversationID s
 		rest = rest[1<<power:]
 	}
 	tx.AfterCommit(func() {
+		if l.node.Shared() { // another node may have stored events that these must follow
+			l.node.Everywhere(eventsHint, conversationID, userID)
+			return
+		}
 		for _, key := range []string{conversationID, userID} {
 			if t := l.topic(key); t != nil {
 				t.publish(events)
@@ -109,9 +139,8 @@ func insert(ctx context.Context, tx *store.Tx, statement, userID string, events 
 // changed, once tx commits. Signals are not stored, and repeats are merged.
 func (l *Log) Signal(tx *store.Tx, conversationOrUserID, name string) {
 	tx.AfterCommit(func() {
-		if t := l.topic(conversationOrUserID); t != nil {
-			t.signal(name)
-		}
+		l.topic(conversationOrUserID).signal(name)
+		l.node.Tell(signalHint, conversationOrUserID, name)
 	})
 }
 

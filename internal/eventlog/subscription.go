@@ -19,6 +19,8 @@ type topic struct {
 	size        int
 	dropped     int64 // the id of the last event that left the tail
 	last        int64 // the id of the last event that was published
+	// version rises when the store may have events that the tail lacks.
+	version int
 }
 
 func (e *Event) cost() int {
@@ -44,7 +46,23 @@ func (t *topic) publish(events []*Event) {
 	}
 }
 
+// outdate sends the subscribers, if there are any, to the store.
+func (t *topic) outdate() {
+	if t == nil {
+		return
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.version++
+	for s := range t.subscribers {
+		s.wakeUp()
+	}
+}
+
 func (t *topic) signal(name string) {
+	if t == nil {
+		return
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for s := range t.subscribers {
@@ -64,6 +82,7 @@ type Subscription struct {
 	wake  chan struct{}
 	// replayed is set once it has read all that was stored before it began.
 	replayed bool
+	version  int // of the topic, when it last read the store to its end
 	batch    []*Event
 
 	// Guarded by the topic's lock.
@@ -122,11 +141,11 @@ func (s *Subscription) Signals() []string {
 func (s *Subscription) Next(ctx context.Context) (events []*Event, more bool, err error) {
 	t := s.topic
 	t.mu.Lock()
-	if s.replayed && s.cursor >= t.dropped {
+	if s.replayed && s.version == t.version && s.cursor >= t.dropped {
 		defer t.mu.Unlock()
 		return s.readTail(), false, nil
 	}
-	query, published := s.query, t.last
+	query, published, version := s.query, t.last, t.version
 	query.After = s.cursor
 	t.mu.Unlock()
 
@@ -140,7 +159,7 @@ func (s *Subscription) Next(ctx context.Context) (events []*Event, more bool, er
 	}
 	if !more {
 		// The read also passed over any events of other streams up to here.
-		s.cursor, s.replayed = max(s.cursor, published), true
+		s.cursor, s.replayed, s.version = max(s.cursor, published), true, version
 	}
 	return events, more, nil
 }

@@ -22,6 +22,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"fountain/internal/cluster"
 	"fountain/internal/sandbox"
 	"fountain/internal/store"
 	"fountain/internal/store/db"
@@ -44,6 +45,8 @@ var ErrUncacheable = errors.New("the build cannot be cached")
 
 // Options are a Cache's settings.
 type Options struct {
+	// Node uses only the layers that it built, so that it knows which of them are in use.
+	Node      *cluster.Node
 	Providers []sandbox.Provider
 	// Lifetime counts from a layer's build, so that what it downloaded is renewed.
 	Lifetime time.Duration
@@ -120,6 +123,7 @@ func (c *Cache) Find(ctx context.Context, r Recipe) (db.Layer, error) {
 	key := r.Key()
 	context.AfterFunc(ctx, c.hold(key))
 	found, err := c.store.Read().FindLayers(ctx, db.FindLayersParams{UserID: r.UserID, Key: key, InsertedAt: c.oldestFresh()})
+	found = slices.DeleteFunc(found, func(l db.Layer) bool { return !c.Node.Is(l.NodeID) })
 	if err != nil || len(found) == 0 {
 		return db.Layer{}, err
 	}
@@ -147,7 +151,7 @@ func (c *Cache) Build(ctx context.Context, r Recipe, build func(name string) (in
 	defer c.hold(layer.ID)()
 	err := c.store.Write(ctx, r.UserID, func(tx *store.Tx) error {
 		err := tx.InsertLayer(ctx, db.InsertLayerParams{
-			ID: layer.ID, UserID: r.UserID, EnvironmentID: r.EnvironmentID, Provider: r.Provider.Name(), Kind: r.Kind,
+			ID: layer.ID, UserID: r.UserID, EnvironmentID: r.EnvironmentID, Provider: r.Provider.Name(), NodeID: c.Node.ID, Kind: r.Kind,
 			ParentID: r.parent(), Key: layer.Key, Commits: r.Commits, InsertedAt: db.Now(),
 		})
 		for i := 0; i < len(r.Secrets) && err == nil; i++ {

@@ -69,13 +69,35 @@ func (c *Cache) Sweep(ctx context.Context) error {
 	defer c.sweeps.Unlock()
 	rows, err := c.store.Read().ListEveryLayer(ctx)
 	errs := []error{err}
-	kept := c.chooseKept(rows)
-	doomed := slices.DeleteFunc(rows, func(row db.ListEveryLayerRow) bool { return kept[row.Layer.ID] })
+	kept := c.chooseKept(slices.DeleteFunc(slices.Clone(rows), func(row db.ListEveryLayerRow) bool { return !c.Node.Is(row.Layer.NodeID) }))
+	doomed := slices.DeleteFunc(rows, func(row db.ListEveryLayerRow) bool {
+		return kept[row.Layer.ID] || !c.Node.Is(row.Layer.NodeID) && !c.isOrphan(ctx, row.Layer)
+	})
 	c.lingering.Store(len(doomed) > 0)
 	for _, row := range doomed {
 		errs = append(errs, c.discard(ctx, row.Layer))
 	}
 	return errors.Join(errs...)
+}
+
+// isOrphan reports whether a layer's node has gone, and left it where this one can clear it away.
+func (c *Cache) isOrphan(ctx context.Context, l db.Layer) bool {
+	provider, layered := c.providerOf(l)
+	if !layered || provider.Capabilities().Site == "" {
+		return false
+	}
+	if gone, _ := c.Node.Gone(ctx, c.store.SQL(), l.NodeID); !gone { // in doubt, it stays
+		return false
+	}
+	here, _ := provider.HasLayer(ctx, l.ID)
+	return here || l.Status == Building || l.Status == Uncacheable
+}
+
+func (c *Cache) providerOf(l db.Layer) (provider sandbox.Layered, layered bool) {
+	if i := slices.IndexFunc(c.Providers, func(p sandbox.Provider) bool { return p.Name() == l.Provider }); i >= 0 {
+		provider, layered = c.Providers[i].(sandbox.Layered)
+	}
+	return provider, layered
 }
 
 // chooseKept takes rows with the oldest first, so parents before children.
@@ -139,12 +161,8 @@ func (c *Cache) discard(ctx context.Context, l db.Layer) error {
 			return err
 		}
 	}
-	i := slices.IndexFunc(c.Providers, func(p sandbox.Provider) bool { return p.Name() == l.Provider })
-	if i < 0 || c.isHeld(l.ID) {
-		return nil
-	}
-	provider, layered := c.Providers[i].(sandbox.Layered)
-	if !layered {
+	provider, layered := c.providerOf(l)
+	if !layered || c.isHeld(l.ID) {
 		return nil
 	}
 	if err := provider.Destroy(ctx, l.ID); err != nil {

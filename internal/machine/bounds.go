@@ -36,6 +36,13 @@ func (o *owner) dueChange(ctx context.Context, q *db.Queries, sb db.Sandbox) (*C
 			return bound(canPark && sb.Mode == Persistent, ReasonMaxLifetime, "ran for its limit of", o.MaxLifetime), 0, nil
 		}
 	}
+	if canPark && o.Draining() {
+		busy, err := q.SandboxIsBusy(ctx, db.SandboxIsBusyParams{UserID: sb.UserID, SandboxID: sb.ID})
+		if err != nil || busy {
+			return nil, drainPoll, err
+		}
+		return &Change{Parked, ReasonDrain, "The sandbox was suspended for work on its server. The next prompt wakes it."}, 0, nil
+	}
 	if o.IdleTimeout == 0 {
 		return nil, wait, nil
 	}

@@ -34,6 +34,7 @@ func (m *Manager) Fork(ctx context.Context, tx *store.Tx, source db.Sandbox) (db
 		Provider: source.Provider, Mode: Ephemeral, Runtime: source.Runtime,
 		AgentID: source.AgentID, EnvironmentID: source.EnvironmentID, VaultID: source.VaultID,
 		NetworkEnvironmentIds: source.NetworkEnvironmentIds, Repositories: source.Repositories, LastActiveAt: db.Now(),
+		NodeID: source.NodeID, Site: source.Site,
 	})
 }
 
@@ -45,7 +46,7 @@ func forksOf(ctx context.Context, q *db.Queries, source db.Sandbox) ([]db.Sandbo
 func (o *owner) copyForks(ctx context.Context, source db.Sandbox) error {
 	forks, err := forksOf(ctx, o.store.Read(), source)
 	for i := 0; i < len(forks) && err == nil; i++ {
-		failure := call(ctx, func(ctx context.Context) error {
+		failure := o.call(ctx, source, func(ctx context.Context) error {
 			return o.provider.(sandbox.Forker).Fork(ctx, source.Name, forks[i].Name)
 		})
 		if failure != nil {

@@ -18,6 +18,8 @@ type Spec struct {
 	Repositories string
 	// Wait has it wait for room, rather than be refused at a cap.
 	Wait bool
+	// Limited is set, for a Placer, if its network policy must bind.
+	Limited bool
 }
 
 // Get returns one of a tenant's sandboxes.
@@ -33,11 +35,20 @@ func (m *Manager) Reserve(ctx context.Context, tx *store.Tx, spec Spec) (db.Sand
 		return db.Sandbox{}, err
 	}
 	id, name := newNames(spec.UserID)
+	provider, _ := m.Provider(spec.Provider) // the caller has checked
+	if placer, places := provider.(Placer); places {
+		prefix, err := placer.Place(ctx, tx.Queries, spec.UserID, spec.Limited)
+		if err != nil {
+			return db.Sandbox{}, err
+		}
+		name = prefix + id[len(id)-12:]
+	}
 	tx.AfterCommit(func() { m.poke(spec.UserID, id) })
 	return tx.InsertSandbox(ctx, db.InsertSandboxParams{
 		ID: id, UserID: spec.UserID, Name: name, Status: Pending, QueuedAt: queuedAt, Provider: spec.Provider, Mode: spec.Mode, Runtime: spec.Runtime,
 		AgentID: db.Null(spec.AgentID), EnvironmentID: db.Null(spec.EnvironmentID), VaultID: db.Null(spec.VaultID),
 		NetworkEnvironmentIds: db.List(spec.NetworkEnvironmentIDs), Repositories: spec.Repositories, LastActiveAt: db.Now(),
+		NodeID: m.Node.ID, Site: provider.Capabilities().Site,
 	})
 }
 
@@ -67,12 +78,7 @@ func (m *Manager) Retire(ctx context.Context, tx *store.Tx, sb db.Sandbox) error
 	if Dead(sb.Status) {
 		return nil
 	}
-	tx.AfterCommit(func() {
-		// A build may have minutes to go.
-		if cancel, ok := m.steps.Load(sb.ID); ok {
-			cancel.(context.CancelFunc)()
-		}
-	})
+	tx.AfterCommit(func() { m.Node.Everywhere(cancelHint, sb.ID, "") }) // a build may have minutes to go
 	sb.Status, sb.CleanupDue, sb.UnreachableAt = Terminated, true, 0
 	return m.save(ctx, tx, sb)
 }

@@ -3,7 +3,7 @@
 // Requests only change rows, in their own transaction. One owner for each live
 // sandbox then carries out what its row says, and nothing else touches the
 // machine. A server that starts up is no special case: owners start and read
-// the rows.
+// the rows. Among several nodes, the row names the one whose owner may act.
 //
 //	pending ──► ready ──► suspended
 //	              ▲           │
@@ -15,8 +15,10 @@ import (
 	"log/slog"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"fountain/internal/cluster"
 	"fountain/internal/guest"
 	"fountain/internal/keeper"
 	"fountain/internal/sandbox"
@@ -91,11 +93,13 @@ const (
 	ReasonIdle        = "idle"
 	ReasonMaxLifetime = "max_lifetime"
 	ReasonLost        = "lost"
+	ReasonDrain       = "drain"
 	ReasonFork        = "fork"
 )
 
 // Options are a Manager's settings. A zero bound is no bound.
 type Options struct {
+	Node *cluster.Node
 	// Providers has the default one first.
 	Providers    []sandbox.Provider
 	IdleTimeout  time.Duration
@@ -126,7 +130,10 @@ type Manager struct {
 	// steps holds, by sandbox id, the function that cancels its owner's current step.
 	steps sync.Map
 	// linked holds, by sandbox id, the *linked of each ready sandbox.
-	linked sync.Map
+	linked  sync.Map
+	started atomic.Bool
+	// working counts the owners that are running, and drains the calls of Drain that hold.
+	working, drains atomic.Int64
 }
 
 // New returns a Manager of the sandboxes that occupants run on.
@@ -137,11 +144,15 @@ func New(s *store.Store, occupants Occupants, options Options) *Manager {
 	m := &Manager{Options: options, store: s, occupants: occupants}
 	m.ctx, m.cancel = context.WithCancel(context.Background())
 	m.owners = keeper.New(m.ctx, options.Logger.With("part", "sandbox"))
+	m.hearOtherNodes()
 	return m
 }
 
 // Start gives every live sandbox its owner, and starts the reaper.
-func (m *Manager) Start() { m.background.Go(func() { m.reapUntilDone(m.ctx) }) }
+func (m *Manager) Start() {
+	m.started.Store(true)
+	m.background.Go(func() { m.reapUntilDone(m.ctx) })
+}
 
 // Stop ends the owners. Machines keep running, for the next server to take over.
 func (m *Manager) Stop() {
@@ -160,6 +171,10 @@ func (m *Manager) Provider(name string) (sandbox.Provider, bool) {
 	return nil, false
 }
 
-func (m *Manager) poke(userID, id string) {
-	m.owners.Poke(id, (&owner{Manager: m, userID: userID, id: id}).run)
+func (m *Manager) poke(userID, id string) { m.Node.Everywhere(pokeHint, userID, id) }
+
+func (m *Manager) pokeHere(userID, id string) {
+	if m.started.Load() { // Start finds any that came before
+		m.owners.Poke(id, (&owner{Manager: m, userID: userID, id: id}).run)
+	}
 }

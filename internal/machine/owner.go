@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,7 +27,8 @@ type owner struct {
 	provider   sandbox.Provider
 	failures   int // of the build, or of a fork
 
-	link *guest.Link
+	link  *guest.Link
+	epoch int64 // in which link was made
 	// stopDriving ends Drive and waits for it; nil when it is not running.
 	stopDriving func()
 }
@@ -35,6 +37,8 @@ type owner struct {
 var errMoved = errors.New("the sandbox has changed")
 
 func (o *owner) run(ctx context.Context, pokes <-chan struct{}) error {
+	o.working.Add(1)
+	defer o.working.Add(-1)
 	for {
 		recheck, err := o.step(ctx)
 		switch {
@@ -77,6 +81,20 @@ func (o *owner) reconcile(ctx context.Context) (<-chan time.Time, error) {
 		if err != nil {
 			return nil, err
 		}
+		may, err := o.mayOwn(ctx, o.store.SQL(), sb)
+		if err != nil {
+			return nil, err
+		}
+		if !may || sb.Epoch != o.epoch {
+			o.disconnect()
+		}
+		if o.epoch = sb.Epoch; !may || (!sb.CleanupDue && (sb.Status == Suspended || Dead(sb.Status))) {
+			return nil, nil
+		}
+		if !o.Node.Is(sb.NodeID) {
+			return nil, cmp.Or(o.claim(ctx), errMoved)
+		}
+		ctx := o.fence(ctx, sb)
 		var enabled bool
 		if o.provider, enabled = o.Provider(sb.Provider); !enabled {
 			return nil, o.withoutProvider(ctx, sb)
@@ -88,6 +106,8 @@ func (o *owner) reconcile(ctx context.Context) (<-chan time.Time, error) {
 			err = o.cleanUp(ctx, sb)
 		case sb.QueuedAt != 0:
 			return nil, nil
+		case sb.Status != Ready && o.Draining():
+			return nil, o.handOver(ctx, sb)
 		case sb.Status == Pending:
 			err = o.build(ctx, sb)
 		case sb.Status == Starting, sb.Status == Ready && o.link == nil:
@@ -126,7 +146,7 @@ func (o *owner) cleanUp(ctx context.Context, sb db.Sandbox) error {
 	if Dead(sb.Status) {
 		clean = o.provider.Destroy
 	}
-	if err := call(ctx, func(ctx context.Context) error { return clean(ctx, sb.Name) }); err != nil {
+	if err := o.call(ctx, sb, func(ctx context.Context) error { return clean(ctx, sb.Name) }); err != nil {
 		if sb.Status == Starting {
 			return o.unreachable(ctx, sb, err)
 		}
@@ -159,7 +179,7 @@ func (o *owner) build(ctx context.Context, sb db.Sandbox) error {
 	if err == nil {
 		return o.drive(sb, o.move(ctx, sb, Change{Kind: Built}))
 	}
-	if ctx.Err() != nil {
+	if ctx.Err() != nil || errors.Is(err, errNoLease) {
 		return err
 	}
 	if building.Err() != nil {
@@ -176,7 +196,7 @@ func (o *owner) create(ctx context.Context, sb db.Sandbox) error {
 	if err != nil {
 		return err
 	}
-	return call(ctx, func(ctx context.Context) error {
+	return o.call(ctx, sb, func(ctx context.Context) error {
 		// An attempt that was cut short may have left half a disk. No turn has run on it.
 		if err := o.provider.Destroy(ctx, sb.Name); err != nil {
 			return err
@@ -194,7 +214,7 @@ func (o *owner) reach(ctx context.Context, sb db.Sandbox) error {
 		return o.drive(sb, o.update(ctx, func(now *db.Sandbox) { now.UnreachableAt = 0 }))
 	case err == nil:
 		return o.drive(sb, nil)
-	case ctx.Err() != nil:
+	case ctx.Err() != nil, errors.Is(err, errNoLease):
 		return err
 	case errors.Is(err, sandbox.ErrNotFound):
 		return o.move(ctx, sb, Change{Kind: Reclaimed, Reason: ReasonLost, Message: "The provider no longer has this sandbox."})
@@ -223,23 +243,17 @@ func isFinal(err error) bool {
 	return final
 }
 
-func call(ctx context.Context, fn func(context.Context) error) error {
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	return fn(ctx)
-}
-
 func (o *owner) connect(ctx context.Context, sb db.Sandbox) error {
 	mounts, err := o.occupants.Mounts(ctx, sb)
 	if err != nil {
 		return err
 	}
-	err = call(ctx, func(ctx context.Context) error {
+	err = o.call(ctx, sb, func(ctx context.Context) error {
 		stream, err := o.provider.Start(ctx, sb.Name, mounts)
 		if err != nil {
 			return err
 		}
-		o.link, err = guest.Connect(ctx, stream, o.occupants.Outbound(sb))
+		o.link, err = guest.ConnectAt(ctx, sb.Epoch, stream, o.occupants.Outbound(sb))
 		if errors.Is(err, guest.ErrVersion) {
 			// The next attempt boots this server's guest on the same disk.
 			return errors.Join(err, o.provider.Stop(ctx, sb.Name))
@@ -262,7 +276,7 @@ func (o *owner) drive(sb db.Sandbox, recording error) error {
 		o.disconnect()
 		return recording
 	}
-	driving, cancel := context.WithCancel(o.ctx)
+	driving, cancel := context.WithCancel(o.fence(o.ctx, sb))
 	link, done := o.link, make(chan struct{})
 	linked := &linked{link: link}
 	o.linked.Store(sb.ID, linked)

@@ -39,7 +39,7 @@ func (m *Manager) adopt(ctx context.Context) error {
 	m.pokeQueue()
 	rows, err := m.store.Read().ListSandboxesNeedingOwners(ctx)
 	for _, row := range rows {
-		m.poke(row.UserID, row.ID)
+		m.pokeHere(row.UserID, row.ID)
 	}
 	return err
 }

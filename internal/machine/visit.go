@@ -44,14 +44,10 @@ func (m *Manager) Visit(ctx context.Context, userID, id string) (db.Sandbox, *gu
 		if err != nil {
 			return sb, nil, err
 		}
-		if found, ok := m.linked.Load(id); ok && sb.Status == Ready {
-			l := found.(*linked)
-			l.visitors.Add(1)
-			context.AfterFunc(ctx, func() {
-				l.left.Store(int64(db.Now()))
-				l.visitors.Add(-1)
-			})
-			return sb, l.link, nil
+		if sb.Status == Ready {
+			if link, ok := m.visitOwner(ctx, sb); ok {
+				return sb, link, nil
+			}
 		}
 		switch {
 		case Dead(sb.Status), sb.Status == Suspended && woken, time.Now().After(deadline):
@@ -67,6 +63,41 @@ func (m *Manager) Visit(ctx context.Context, userID, id string) (db.Sandbox, *gu
 			return sb, nil, ctx.Err()
 		}
 	}
+}
+
+// VisitPath, with a sandbox's id, is where a node shares its link with the others.
+const VisitPath = "/internal/visit/"
+
+func (m *Manager) visitOwner(ctx context.Context, sb db.Sandbox) (*guest.Link, bool) {
+	if m.Node.Is(sb.NodeID) {
+		return m.VisitHere(ctx, sb.ID)
+	}
+	conn, err := m.Node.Dial(ctx, m.store.SQL(), sb.NodeID, VisitPath+sb.ID)
+	var link *guest.Link
+	if err == nil {
+		link, err = guest.Connect(ctx, conn, nil)
+	}
+	if err != nil {
+		m.Logger.Warn("cannot reach a sandbox's node; check NODE_URL there", "node", sb.NodeID, "error", err)
+		return nil, false
+	}
+	context.AfterFunc(ctx, link.Close)
+	return link, true
+}
+
+// VisitHere is Visit for a sandbox that this node is linked to.
+func (m *Manager) VisitHere(ctx context.Context, id string) (*guest.Link, bool) {
+	found, ok := m.linked.Load(id)
+	if !ok {
+		return nil, false
+	}
+	l := found.(*linked)
+	l.visitors.Add(1)
+	context.AfterFunc(ctx, func() {
+		l.left.Store(int64(db.Now()))
+		l.visitors.Add(-1)
+	})
+	return l.link, true
 }
 
 func (m *Manager) wakeIfSuspended(ctx context.Context, userID, id string) error {

@@ -2,8 +2,6 @@ package runtimes
 
 import (
 	"cmp"
-	"runtime"
-	"strings"
 	"context"
 	"crypto/sha256"
 	"embed"
@@ -14,6 +12,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
+	"strings"
 	"time"
 
 	"github.com/gofrs/flock"

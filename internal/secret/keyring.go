@@ -55,6 +55,7 @@ func (c *Cipher) Open(sealed []byte, label string) ([]byte, error) {
 // Keyring hands out tenants' ciphers.
 type Keyring struct {
 	master  *Cipher
+	seed    string   // of what Derive returns
 	ciphers sync.Map // user id to *Cipher
 }
 
@@ -68,7 +69,7 @@ func NewKey() []byte {
 // NewKeyring returns a keyring whose tenant keys are sealed by masterKey.
 func NewKeyring(masterKey []byte) (*Keyring, error) {
 	master, err := newCipher(masterKey)
-	return &Keyring{master: master}, err
+	return &Keyring{master: master, seed: Sign(string(masterKey), "derive", nil)}, err
 }
 
 // Verify returns ErrWrongMasterKey if the stored keys were sealed by another.
@@ -118,3 +119,6 @@ func (k *Keyring) Master() *Cipher { return k.master }
 func (k *Keyring) Forget(userID string) { k.ciphers.Delete(userID) }
 
 func tenantLabel(userID string) string { return "tenant key " + userID }
+
+// Derive returns a secret, in hexadecimal, that is the same wherever the master key is.
+func (k *Keyring) Derive(purpose string) string { return Sign(k.seed, purpose, nil) }

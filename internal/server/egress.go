@@ -19,7 +19,7 @@ func (s *Server) wireEgress(ctx context.Context, services *api.Services) (err er
 		Broker:    cfg.BrokerEnabled,
 		Network:   outbound.Options{AllowPrivate: cfg.SandboxAllowPrivate, Setting: "SANDBOX_ALLOW_PRIVATE"},
 		BaseURLs:  services.Vendors.BaseURLs(),
-		GitHubURL: cfg.GitHubURL, LogRetention: cfg.BrokerLogRetention, ServeAPI: s.ServeSandbox,
+		GitHubURL: cfg.GitHubURL, LogRetention: cfg.BrokerLogRetention, ServeAPI: s.ServeSandbox, DialerOf: s.runners.Dialer,
 	})
 	if err != nil {
 		return err

@@ -3,6 +3,8 @@ package server
 import (
 	"cmp"
 	"context"
+	"path/filepath"
+	"slices"
 
 	"fountain/internal/account"
 	"fountain/internal/api"
@@ -11,7 +13,6 @@ import (
 	"fountain/internal/idempotency"
 	"fountain/internal/machine"
 	"fountain/internal/preview"
-	"fountain/internal/runtimes"
 	"fountain/internal/store/db"
 )
 
@@ -19,23 +20,27 @@ import (
 const agentMemory = 256 << 20
 
 // wireEngine builds the conversation engine. It starts once every hook is set.
-func (s *Server) wireEngine(services *api.Services) error {
-	providers, err := s.providers()
+func (s *Server) wireEngine(ctx context.Context, services *api.Services) error {
+	host := Host{Config: s.cfg, Dir: filepath.Join(s.cfg.DataDir, "sandboxes"), Instance: s.Keyring.Derive("instance")[:10], Log: s.log}
+	providers, err := s.providers(ctx, host)
 	if err != nil {
 		return err
 	}
-	services.Events = eventlog.New(s.Store)
+	for _, provider := range providers {
+		services.Agents.SandboxProviders = append(services.Agents.SandboxProviders, provider.Name())
+	}
+	services.Events = eventlog.New(s.Store, s.node)
 	services.Events.AddWorkers(s.workers)
 	services.Previews = preview.NewHosts(s.cfg.PreviewDomain, s.cfg.PublicURL, s.URL)
 	options := conversation.Options{
 		Store: s.Store, Events: services.Events, Keyring: s.Keyring, Logger: s.log,
 		Accounts: s.Accounts, Agents: services.Agents, Environments: services.Environments, Vaults: services.Vaults,
-		Installer: runtimes.NewInstaller(s.cfg.RuntimeDir), Gateway: services.Gateway,
+		Installer: host.Installer(providers[0]), Gateway: services.Gateway,
 		MaxDepth: s.cfg.ConversationMaxDepth, OutputBudget: int64(s.cfg.LogOutputBudgetMB * (1 << 20)),
 		PreviewURL: func(id string) string { return services.Previews.URL(preview.Target{SandboxID: id}) },
 		Timeouts:   conversation.DefaultTimeouts,
 		Machines: machine.Options{
-			Providers: providers, IdleTimeout: s.cfg.SandboxIdleTimeout, MaxLifetime: s.cfg.SandboxMaxLifetime,
+			Node: s.node, Providers: providers, IdleTimeout: s.cfg.SandboxIdleTimeout, MaxLifetime: s.cfg.SandboxMaxLifetime,
 			FleetCeiling: s.fleetCeiling(), TenantCap: s.sandboxCap,
 		},
 	}
@@ -47,6 +52,7 @@ func (s *Server) wireEngine(services *api.Services) error {
 	}
 	s.wireProvisioning(services, &options)
 	services.Engine = conversation.New(options)
+	s.runners.Adopt = services.Engine.Manager().Adopt
 	services.Engine.MakeTitles(s.workers)
 	s.queues[conversation.TitleQueue] = 20
 	services.Gateway.Meter = services.Engine.Meter
@@ -63,7 +69,10 @@ func (s *Server) wireEngine(services *api.Services) error {
 }
 
 func (s *Server) fleetCeiling() int {
-	const least = 4
+	const least, elsewhere = 4, 1000
+	if !slices.Contains([]string{"", "local", "docker", "trusted"}, s.cfg.SandboxProvider) {
+		return cmp.Or(s.cfg.SandboxFleetCeiling, elsewhere)
+	}
 	return cmp.Or(s.cfg.SandboxFleetCeiling, max(least, int(hostMemory()/agentMemory)))
 }
 

@@ -14,7 +14,7 @@ import (
 // wireProvisioning starts the layer cache, and gives the engine what builds environments on it.
 func (s *Server) wireProvisioning(services *api.Services, engine *conversation.Options) {
 	layers := layer.New(s.Store, layer.Options{
-		Providers: engine.Machines.Providers, Logger: s.log,
+		Node: s.node, Providers: engine.Machines.Providers, Logger: s.log,
 		Lifetime: s.cfg.LayerLifetime, MaxBytes: int64(s.cfg.LayerCacheGB * (1 << 30)),
 	})
 	services.Layers = layers

@@ -15,11 +15,13 @@ import (
 	"github.com/riverqueue/river"
 
 	"fountain/internal/api"
+	"fountain/internal/cluster"
 	"fountain/internal/config"
 	"fountain/internal/conversation"
 	"fountain/internal/datadir"
 	"fountain/internal/keeper"
 	"fountain/internal/outbound"
+	"fountain/internal/runner"
 	"fountain/internal/sandbox"
 )
 
@@ -55,6 +57,8 @@ type Server struct {
 	log       *slog.Logger
 	sandboxes *outbound.Listener // connections to the API from inside sandboxes
 	failed    chan error
+	node      *cluster.Node
+	runners   *runner.Hub
 
 	workers  *river.Workers
 	periodic []*river.PeriodicJob
@@ -99,6 +103,9 @@ func (s *Server) start(ctx context.Context) (err error) {
 		return err
 	}
 	s.API = api.New(services)
+	if err := s.join(ctx); err != nil {
+		return err
+	}
 	if err := s.Store.StartJobs(ctx, s.workers, s.periodic, s.queues); err != nil {
 		return err
 	}
@@ -109,9 +116,13 @@ func (s *Server) start(ctx context.Context) (err error) {
 		}
 	}
 	services.Engine.Start()
-	s.background.Poke("resume", func(ctx context.Context, _ <-chan struct{}) error { return runEach(ctx, s.resumes) })
+	s.resume()
 	s.serve(listener)
 	return nil
+}
+
+func (s *Server) resume() {
+	s.background.Poke("resume", func(ctx context.Context, _ <-chan struct{}) error { return runEach(ctx, s.resumes) })
 }
 
 func (s *Server) listen() (net.Listener, error) {
@@ -140,7 +151,7 @@ func (s *Server) serve(listener net.Listener) {
 		handler = s.options.Wrap(s.API)
 	}
 	web := &http.Server{
-		Handler:           handler,
+		Handler:           s.withNodeRoutes(handler),
 		ReadHeaderTimeout: 20 * time.Second,
 		IdleTimeout:       2 * time.Minute,
 		MaxHeaderBytes:    64 << 10,

@@ -18,9 +18,12 @@ func (s *Server) wire(ctx context.Context) (api.Services, error) {
 		Config: cfg, Version: s.options.Version, Log: s.log, Store: s.Store,
 		Vendors:      account.Vendors{Anthropic: cfg.AnthropicBaseURL, OpenAI: cfg.OpenAIBaseURL, Gemini: cfg.GeminiBaseURL},
 		Accounts:     s.Accounts,
-		Agents:       agent.New([]string{cfg.SandboxProvider}),
+		Agents:       agent.New(nil),
 		Environments: environment.New(s.Keyring),
 		Vaults:       vault.New(s.Keyring),
+	}
+	if err := s.wireNode(&services); err != nil {
+		return services, err
 	}
 	if err := s.wireEgress(ctx, &services); err != nil {
 		return services, err
@@ -28,7 +31,7 @@ func (s *Server) wire(ctx context.Context) (api.Services, error) {
 	if err := s.wireAccounts(&services); err != nil {
 		return services, err
 	}
-	if err := s.wireEngine(&services); err != nil {
+	if err := s.wireEngine(ctx, &services); err != nil {
 		return services, err
 	}
 	s.wireOperations(&services)

@@ -6,6 +6,7 @@ import (
 	"database/sql"
 	"errors"
 	"sync"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -24,6 +25,7 @@ type postgres struct {
 	// transaction cannot wait for ever on connections that other writers hold.
 	readers, writers *sql.DB
 	listener         *pgxpool.Pool
+	onDoubt          func()
 
 	mu    sync.Mutex
 	lines map[string]*line
@@ -45,6 +47,9 @@ func openPostgres(ctx context.Context, cfg Config) (engine, error) {
 	if err != nil {
 		return nil, err
 	}
+	// A node that is cut off in mid-transaction must not keep a tenant's lock from the others.
+	parsed.ConnConfig.RuntimeParams["idle_in_transaction_session_timeout"] = "8s"
+	parsed.ConnConfig.ConnectTimeout = cmp.Or(parsed.ConnConfig.ConnectTimeout, 10*time.Second)
 	half := max(2, cmp.Or(cfg.PoolSize, defaultPoolSize)/2)
 	open := func() *sql.DB {
 		pool := stdlib.OpenDB(*parsed.ConnConfig)
@@ -52,7 +57,7 @@ func openPostgres(ctx context.Context, cfg Config) (engine, error) {
 		pool.SetMaxIdleConns(half)
 		return pool
 	}
-	p := &postgres{readers: open(), writers: open(), listener: listener, lines: map[string]*line{}}
+	p := &postgres{readers: open(), writers: open(), listener: listener, onDoubt: func() {}, lines: map[string]*line{}}
 	if err := p.readers.PingContext(ctx); err != nil {
 		return nil, errors.Join(err, p.close())
 	}
@@ -66,7 +71,10 @@ func (p *postgres) jobDriver() riverdriver.Driver[*sql.Tx] {
 }
 
 func (p *postgres) migrate(ctx context.Context) error {
-	return p.write(ctx, "migrations", func(*Tx) error {
+	return p.write(ctx, "migrations", func(tx *Tx) error {
+		if _, err := tx.conn.ExecContext(ctx, "SET LOCAL idle_in_transaction_session_timeout = 0"); err != nil {
+			return err
+		}
 		return migrate(ctx, p.readers, goose.DialectPostgres, p.jobDriver())
 	})
 }
@@ -94,6 +102,7 @@ func (p *postgres) write(ctx context.Context, tenant string, fn func(*Tx) error)
 		return err
 	}
 	if err := sqlTx.Commit(); err != nil {
+		p.onDoubt()
 		return err
 	}
 	tx.committed()

@@ -115,6 +115,9 @@ func (s *Store) Write(ctx context.Context, tenant string, fn func(*Tx) error) er
 			}
 		}()
 		tx.queue = s.queue
+		if err := checkFence(ctx, tx); err != nil {
+			return err
+		}
 		return fn(tx)
 	})
 	if err != nil && s.engine.outOfSpace(err) {

@@ -78,7 +78,7 @@ func (q *Queries) CopyTurns(ctx context.Context, arg CopyTurnsParams) error {
 }
 
 const listForksToCopy = `-- name: ListForksToCopy :many
-SELECT id, user_id, name, provider, mode, status, runtime, agent_id, environment_id, vault_id, network_environment_ids, repositories, cleanup_due, queued_at, fork_of, unreachable_at, last_resumed_at, last_active_at, inserted_at, updated_at FROM sandboxes WHERE fork_of = $1 AND user_id || '' = CAST($2 AS TEXT)
+SELECT id, user_id, name, provider, mode, status, runtime, agent_id, environment_id, vault_id, network_environment_ids, repositories, cleanup_due, queued_at, fork_of, node_id, site, epoch, claimed_at, unreachable_at, last_resumed_at, last_active_at, inserted_at, updated_at FROM sandboxes WHERE fork_of = $1 AND user_id || '' = CAST($2 AS TEXT)
 `
 
 type ListForksToCopyParams struct {
@@ -111,6 +111,10 @@ func (q *Queries) ListForksToCopy(ctx context.Context, arg ListForksToCopyParams
 			&i.CleanupDue,
 			&i.QueuedAt,
 			&i.ForkOf,
+			&i.NodeID,
+			&i.Site,
+			&i.Epoch,
+			&i.ClaimedAt,
 			&i.UnreachableAt,
 			&i.LastResumedAt,
 			&i.LastActiveAt,

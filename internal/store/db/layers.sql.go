@@ -22,7 +22,7 @@ func (q *Queries) DeleteLayer(ctx context.Context, arg DeleteLayerParams) error 
 }
 
 const findLayers = `-- name: FindLayers :many
-SELECT id, user_id, environment_id, provider, kind, status, parent_id, key, commits, size, last_used_at, inserted_at FROM layers
+SELECT id, user_id, environment_id, provider, node_id, kind, status, parent_id, key, commits, size, last_used_at, inserted_at FROM layers
 WHERE user_id = $1 AND key = $2 AND status IN ('ready', 'uncacheable') AND inserted_at > $3
 ORDER BY inserted_at DESC
 `
@@ -47,6 +47,7 @@ func (q *Queries) FindLayers(ctx context.Context, arg FindLayersParams) ([]Layer
 			&i.UserID,
 			&i.EnvironmentID,
 			&i.Provider,
+			&i.NodeID,
 			&i.Kind,
 			&i.Status,
 			&i.ParentID,
@@ -94,8 +95,8 @@ func (q *Queries) FinishLayer(ctx context.Context, arg FinishLayerParams) error 
 }
 
 const insertLayer = `-- name: InsertLayer :exec
-INSERT INTO layers (id, user_id, environment_id, provider, kind, status, parent_id, key, commits, last_used_at, inserted_at)
-VALUES ($1, $2, $3, $4, $5, 'building', $6, $7, $8, $9, $9)
+INSERT INTO layers (id, user_id, environment_id, provider, node_id, kind, status, parent_id, key, commits, last_used_at, inserted_at)
+VALUES ($1, $2, $3, $4, $5, $6, 'building', $7, $8, $9, $10, $10)
 `
 
 type InsertLayerParams struct {
@@ -103,6 +104,7 @@ type InsertLayerParams struct {
 	UserID        string
 	EnvironmentID string
 	Provider      string
+	NodeID        string
 	Kind          string
 	ParentID      string
 	Key           string
@@ -116,6 +118,7 @@ func (q *Queries) InsertLayer(ctx context.Context, arg InsertLayerParams) error 
 		arg.UserID,
 		arg.EnvironmentID,
 		arg.Provider,
+		arg.NodeID,
 		arg.Kind,
 		arg.ParentID,
 		arg.Key,
@@ -141,7 +144,7 @@ func (q *Queries) InsertLayerSecret(ctx context.Context, arg InsertLayerSecretPa
 }
 
 const listEveryLayer = `-- name: ListEveryLayer :many
-SELECT layers.id, layers.user_id, layers.environment_id, layers.provider, layers.kind, layers.status, layers.parent_id, layers.key, layers.commits, layers.size, layers.last_used_at, layers.inserted_at, EXISTS (SELECT 1 FROM outdated_layers o WHERE o.id = layers.id) AS outdated
+SELECT layers.id, layers.user_id, layers.environment_id, layers.provider, layers.node_id, layers.kind, layers.status, layers.parent_id, layers.key, layers.commits, layers.size, layers.last_used_at, layers.inserted_at, EXISTS (SELECT 1 FROM outdated_layers o WHERE o.id = layers.id) AS outdated
 FROM layers ORDER BY inserted_at
 `
 
@@ -164,6 +167,7 @@ func (q *Queries) ListEveryLayer(ctx context.Context) ([]ListEveryLayerRow, erro
 			&i.Layer.UserID,
 			&i.Layer.EnvironmentID,
 			&i.Layer.Provider,
+			&i.Layer.NodeID,
 			&i.Layer.Kind,
 			&i.Layer.Status,
 			&i.Layer.ParentID,
@@ -188,7 +192,7 @@ func (q *Queries) ListEveryLayer(ctx context.Context) ([]ListEveryLayerRow, erro
 }
 
 const listLayers = `-- name: ListLayers :many
-SELECT id, user_id, environment_id, provider, kind, status, parent_id, key, commits, size, last_used_at, inserted_at FROM layers
+SELECT id, user_id, environment_id, provider, node_id, kind, status, parent_id, key, commits, size, last_used_at, inserted_at FROM layers
 WHERE user_id = $1 AND status <> 'retired' AND inserted_at > $2
     AND NOT EXISTS (SELECT 1 FROM outdated_layers o WHERE o.id = layers.id)
 ORDER BY inserted_at
@@ -213,6 +217,7 @@ func (q *Queries) ListLayers(ctx context.Context, arg ListLayersParams) ([]Layer
 			&i.UserID,
 			&i.EnvironmentID,
 			&i.Provider,
+			&i.NodeID,
 			&i.Kind,
 			&i.Status,
 			&i.ParentID,

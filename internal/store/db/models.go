@@ -267,6 +267,7 @@ type Layer struct {
 	UserID        string
 	EnvironmentID string
 	Provider      string
+	NodeID        string
 	Kind          string
 	Status        string
 	ParentID      string
@@ -292,6 +293,14 @@ type ModelEndpoint struct {
 	Sealed     []byte
 	InsertedAt Time
 	UpdatedAt  Time
+}
+
+type Node struct {
+	ID        string
+	Boot      string
+	Url       string
+	Shared    bool
+	ExpiresAt Time
 }
 
 type OutdatedLayer struct {
@@ -321,6 +330,23 @@ type RefusedRegistration struct {
 	PasswordHash string
 }
 
+type Runner struct {
+	ID          string
+	UserID      string
+	Name        string
+	Hostname    string
+	Os          string
+	Arch        string
+	Version     string
+	Root        string
+	Trusted     bool
+	Daemon      string
+	NodeID      string
+	ConnectedAt Time
+	LastSeenAt  Time
+	CreatedAt   Time
+}
+
 type Sandbox struct {
 	ID                    string
 	UserID                string
@@ -337,6 +363,10 @@ type Sandbox struct {
 	CleanupDue            bool
 	QueuedAt              Time
 	ForkOf                *string
+	NodeID                string
+	Site                  string
+	Epoch                 int64
+	ClaimedAt             Time
 	UnreachableAt         Time
 	LastResumedAt         Time
 	LastActiveAt          Time

@@ -7,6 +7,27 @@ import (
 	"context"
 )
 
+const claimSandbox = `-- name: ClaimSandbox :exec
+UPDATE sandboxes SET node_id = $1, epoch = epoch + 1, claimed_at = $2 WHERE user_id = $3 AND id = $4
+`
+
+type ClaimSandboxParams struct {
+	NodeID    string
+	ClaimedAt Time
+	UserID    string
+	ID        string
+}
+
+func (q *Queries) ClaimSandbox(ctx context.Context, arg ClaimSandboxParams) error {
+	_, err := q.db.ExecContext(ctx, claimSandbox,
+		arg.NodeID,
+		arg.ClaimedAt,
+		arg.UserID,
+		arg.ID,
+	)
+	return err
+}
+
 const countAwakeFleet = `-- name: CountAwakeFleet :one
 SELECT count(*) FROM sandboxes WHERE status IN ('pending', 'starting', 'ready') AND queued_at IS NULL
 `
@@ -41,7 +62,7 @@ func (q *Queries) CountQueuedSandboxes(ctx context.Context, userID string) (int6
 }
 
 const findHomeSandbox = `-- name: FindHomeSandbox :one
-SELECT id, user_id, name, provider, mode, status, runtime, agent_id, environment_id, vault_id, network_environment_ids, repositories, cleanup_due, queued_at, fork_of, unreachable_at, last_resumed_at, last_active_at, inserted_at, updated_at FROM sandboxes
+SELECT id, user_id, name, provider, mode, status, runtime, agent_id, environment_id, vault_id, network_environment_ids, repositories, cleanup_due, queued_at, fork_of, node_id, site, epoch, claimed_at, unreachable_at, last_resumed_at, last_active_at, inserted_at, updated_at FROM sandboxes
 WHERE user_id = $1 AND agent_id = $2 AND mode = 'persistent' AND status NOT IN ('terminated', 'failed')
     AND coalesce(environment_id, '') = CAST($3 AS TEXT) AND coalesce(vault_id, '') = CAST($4 AS TEXT)
     AND network_environment_ids = $5 AND repositories = $6
@@ -82,6 +103,10 @@ func (q *Queries) FindHomeSandbox(ctx context.Context, arg FindHomeSandboxParams
 		&i.CleanupDue,
 		&i.QueuedAt,
 		&i.ForkOf,
+		&i.NodeID,
+		&i.Site,
+		&i.Epoch,
+		&i.ClaimedAt,
 		&i.UnreachableAt,
 		&i.LastResumedAt,
 		&i.LastActiveAt,
@@ -92,7 +117,7 @@ func (q *Queries) FindHomeSandbox(ctx context.Context, arg FindHomeSandboxParams
 }
 
 const firstQueuedSandbox = `-- name: FirstQueuedSandbox :one
-SELECT id, user_id, name, provider, mode, status, runtime, agent_id, environment_id, vault_id, network_environment_ids, repositories, cleanup_due, queued_at, fork_of, unreachable_at, last_resumed_at, last_active_at, inserted_at, updated_at FROM sandboxes WHERE user_id = $1 AND queued_at IS NOT NULL ORDER BY queued_at LIMIT 1
+SELECT id, user_id, name, provider, mode, status, runtime, agent_id, environment_id, vault_id, network_environment_ids, repositories, cleanup_due, queued_at, fork_of, node_id, site, epoch, claimed_at, unreachable_at, last_resumed_at, last_active_at, inserted_at, updated_at FROM sandboxes WHERE user_id = $1 AND queued_at IS NOT NULL ORDER BY queued_at LIMIT 1
 `
 
 func (q *Queries) FirstQueuedSandbox(ctx context.Context, userID string) (Sandbox, error) {
@@ -114,6 +139,10 @@ func (q *Queries) FirstQueuedSandbox(ctx context.Context, userID string) (Sandbo
 		&i.CleanupDue,
 		&i.QueuedAt,
 		&i.ForkOf,
+		&i.NodeID,
+		&i.Site,
+		&i.Epoch,
+		&i.ClaimedAt,
 		&i.UnreachableAt,
 		&i.LastResumedAt,
 		&i.LastActiveAt,
@@ -124,7 +153,7 @@ func (q *Queries) FirstQueuedSandbox(ctx context.Context, userID string) (Sandbo
 }
 
 const getSandbox = `-- name: GetSandbox :one
-SELECT id, user_id, name, provider, mode, status, runtime, agent_id, environment_id, vault_id, network_environment_ids, repositories, cleanup_due, queued_at, fork_of, unreachable_at, last_resumed_at, last_active_at, inserted_at, updated_at FROM sandboxes WHERE user_id = $1 AND id = $2
+SELECT id, user_id, name, provider, mode, status, runtime, agent_id, environment_id, vault_id, network_environment_ids, repositories, cleanup_due, queued_at, fork_of, node_id, site, epoch, claimed_at, unreachable_at, last_resumed_at, last_active_at, inserted_at, updated_at FROM sandboxes WHERE user_id = $1 AND id = $2
 `
 
 type GetSandboxParams struct {
@@ -151,6 +180,10 @@ func (q *Queries) GetSandbox(ctx context.Context, arg GetSandboxParams) (Sandbox
 		&i.CleanupDue,
 		&i.QueuedAt,
 		&i.ForkOf,
+		&i.NodeID,
+		&i.Site,
+		&i.Epoch,
+		&i.ClaimedAt,
 		&i.UnreachableAt,
 		&i.LastResumedAt,
 		&i.LastActiveAt,
@@ -161,7 +194,7 @@ func (q *Queries) GetSandbox(ctx context.Context, arg GetSandboxParams) (Sandbox
 }
 
 const getSandboxByName = `-- name: GetSandboxByName :one
-SELECT id, user_id, name, provider, mode, status, runtime, agent_id, environment_id, vault_id, network_environment_ids, repositories, cleanup_due, queued_at, fork_of, unreachable_at, last_resumed_at, last_active_at, inserted_at, updated_at FROM sandboxes WHERE name = $1
+SELECT id, user_id, name, provider, mode, status, runtime, agent_id, environment_id, vault_id, network_environment_ids, repositories, cleanup_due, queued_at, fork_of, node_id, site, epoch, claimed_at, unreachable_at, last_resumed_at, last_active_at, inserted_at, updated_at FROM sandboxes WHERE name = $1
 `
 
 func (q *Queries) GetSandboxByName(ctx context.Context, name string) (Sandbox, error) {
@@ -183,6 +216,10 @@ func (q *Queries) GetSandboxByName(ctx context.Context, name string) (Sandbox, e
 		&i.CleanupDue,
 		&i.QueuedAt,
 		&i.ForkOf,
+		&i.NodeID,
+		&i.Site,
+		&i.Epoch,
+		&i.ClaimedAt,
 		&i.UnreachableAt,
 		&i.LastResumedAt,
 		&i.LastActiveAt,
@@ -192,12 +229,28 @@ func (q *Queries) GetSandboxByName(ctx context.Context, name string) (Sandbox, e
 	return i, err
 }
 
+const getSandboxEpoch = `-- name: GetSandboxEpoch :one
+SELECT epoch FROM sandboxes WHERE user_id = $1 AND id = $2
+`
+
+type GetSandboxEpochParams struct {
+	UserID string
+	ID     string
+}
+
+func (q *Queries) GetSandboxEpoch(ctx context.Context, arg GetSandboxEpochParams) (int64, error) {
+	row := q.db.QueryRowContext(ctx, getSandboxEpoch, arg.UserID, arg.ID)
+	var epoch int64
+	err := row.Scan(&epoch)
+	return epoch, err
+}
+
 const insertSandbox = `-- name: InsertSandbox :one
 INSERT INTO sandboxes (id, user_id, name, provider, mode, status, runtime, agent_id, environment_id, vault_id,
-    network_environment_ids, repositories, queued_at, fork_of, last_active_at, inserted_at, updated_at)
+    network_environment_ids, repositories, queued_at, fork_of, node_id, site, last_active_at, inserted_at, updated_at)
 VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10,
-    $11, $12, $13, $14, $15, $15, $15)
-RETURNING id, user_id, name, provider, mode, status, runtime, agent_id, environment_id, vault_id, network_environment_ids, repositories, cleanup_due, queued_at, fork_of, unreachable_at, last_resumed_at, last_active_at, inserted_at, updated_at
+    $11, $12, $13, $14, $15, $16, $17, $17, $17)
+RETURNING id, user_id, name, provider, mode, status, runtime, agent_id, environment_id, vault_id, network_environment_ids, repositories, cleanup_due, queued_at, fork_of, node_id, site, epoch, claimed_at, unreachable_at, last_resumed_at, last_active_at, inserted_at, updated_at
 `
 
 type InsertSandboxParams struct {
@@ -215,6 +268,8 @@ type InsertSandboxParams struct {
 	Repositories          string
 	QueuedAt              Time
 	ForkOf                *string
+	NodeID                string
+	Site                  string
 	LastActiveAt          Time
 }
 
@@ -234,6 +289,8 @@ func (q *Queries) InsertSandbox(ctx context.Context, arg InsertSandboxParams) (S
 		arg.Repositories,
 		arg.QueuedAt,
 		arg.ForkOf,
+		arg.NodeID,
+		arg.Site,
 		arg.LastActiveAt,
 	)
 	var i Sandbox
@@ -253,6 +310,10 @@ func (q *Queries) InsertSandbox(ctx context.Context, arg InsertSandboxParams) (S
 		&i.CleanupDue,
 		&i.QueuedAt,
 		&i.ForkOf,
+		&i.NodeID,
+		&i.Site,
+		&i.Epoch,
+		&i.ClaimedAt,
 		&i.UnreachableAt,
 		&i.LastResumedAt,
 		&i.LastActiveAt,
@@ -263,7 +324,7 @@ func (q *Queries) InsertSandbox(ctx context.Context, arg InsertSandboxParams) (S
 }
 
 const listLiveSandboxesBuiltOn = `-- name: ListLiveSandboxesBuiltOn :many
-SELECT id, user_id, name, provider, mode, status, runtime, agent_id, environment_id, vault_id, network_environment_ids, repositories, cleanup_due, queued_at, fork_of, unreachable_at, last_resumed_at, last_active_at, inserted_at, updated_at FROM sandboxes
+SELECT id, user_id, name, provider, mode, status, runtime, agent_id, environment_id, vault_id, network_environment_ids, repositories, cleanup_due, queued_at, fork_of, node_id, site, epoch, claimed_at, unreachable_at, last_resumed_at, last_active_at, inserted_at, updated_at FROM sandboxes
 WHERE user_id = $1 AND status NOT IN ('terminated', 'failed')
     AND (agent_id = CAST($2 AS TEXT) OR environment_id = CAST($2 AS TEXT) OR vault_id = CAST($2 AS TEXT))
 `
@@ -298,6 +359,10 @@ func (q *Queries) ListLiveSandboxesBuiltOn(ctx context.Context, arg ListLiveSand
 			&i.CleanupDue,
 			&i.QueuedAt,
 			&i.ForkOf,
+			&i.NodeID,
+			&i.Site,
+			&i.Epoch,
+			&i.ClaimedAt,
 			&i.UnreachableAt,
 			&i.LastResumedAt,
 			&i.LastActiveAt,
@@ -345,7 +410,7 @@ func (q *Queries) ListQueuedTenants(ctx context.Context) ([]string, error) {
 }
 
 const listSandboxes = `-- name: ListSandboxes :many
-SELECT id, user_id, name, provider, mode, status, runtime, agent_id, environment_id, vault_id, network_environment_ids, repositories, cleanup_due, queued_at, fork_of, unreachable_at, last_resumed_at, last_active_at, inserted_at, updated_at FROM sandboxes
+SELECT id, user_id, name, provider, mode, status, runtime, agent_id, environment_id, vault_id, network_environment_ids, repositories, cleanup_due, queued_at, fork_of, node_id, site, epoch, claimed_at, unreachable_at, last_resumed_at, last_active_at, inserted_at, updated_at FROM sandboxes
 WHERE user_id = $1 AND status IN (SELECT value FROM json_each(CAST($2 AS TEXT)))
 ORDER BY inserted_at DESC
 `
@@ -380,6 +445,10 @@ func (q *Queries) ListSandboxes(ctx context.Context, arg ListSandboxesParams) ([
 			&i.CleanupDue,
 			&i.QueuedAt,
 			&i.ForkOf,
+			&i.NodeID,
+			&i.Site,
+			&i.Epoch,
+			&i.ClaimedAt,
 			&i.UnreachableAt,
 			&i.LastResumedAt,
 			&i.LastActiveAt,

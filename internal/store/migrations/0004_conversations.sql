@@ -21,6 +21,11 @@ CREATE TABLE sandboxes (
     queued_at BIGINT,
     -- The sandbox whose owner has yet to copy its disk for this one.
     fork_of TEXT,
+    -- The node that owns it, or empty. Another with the same site, unless that is empty, may take it in a higher epoch.
+    node_id TEXT NOT NULL DEFAULT '',
+    site TEXT NOT NULL DEFAULT '',
+    epoch BIGINT NOT NULL DEFAULT 0,
+    claimed_at BIGINT,
     unreachable_at BIGINT,
     last_resumed_at BIGINT,
     last_active_at BIGINT NOT NULL,

@@ -5,6 +5,7 @@ CREATE TABLE layers (
     user_id TEXT NOT NULL,
     environment_id TEXT NOT NULL, -- empty for a launch's repositories alone
     provider TEXT NOT NULL,
+    node_id TEXT NOT NULL, -- the node that built it, and alone uses it
     kind TEXT NOT NULL,
     status TEXT NOT NULL,
     parent_id TEXT NOT NULL,

@@ -1,6 +1,6 @@
 -- name: InsertLayer :exec
-INSERT INTO layers (id, user_id, environment_id, provider, kind, status, parent_id, key, commits, last_used_at, inserted_at)
-VALUES (@id, @user_id, @environment_id, @provider, @kind, 'building', @parent_id, @key, @commits, @inserted_at, @inserted_at);
+INSERT INTO layers (id, user_id, environment_id, provider, node_id, kind, status, parent_id, key, commits, last_used_at, inserted_at)
+VALUES (@id, @user_id, @environment_id, @provider, @node_id, @kind, 'building', @parent_id, @key, @commits, @inserted_at, @inserted_at);
 
 -- name: InsertLayerSecret :exec
 INSERT INTO layer_secrets (layer_id, secret_id, secret_updated_at) VALUES (@layer_id, @secret_id, @secret_updated_at);

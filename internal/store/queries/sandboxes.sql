@@ -1,8 +1,8 @@
 -- name: InsertSandbox :one
 INSERT INTO sandboxes (id, user_id, name, provider, mode, status, runtime, agent_id, environment_id, vault_id,
-    network_environment_ids, repositories, queued_at, fork_of, last_active_at, inserted_at, updated_at)
+    network_environment_ids, repositories, queued_at, fork_of, node_id, site, last_active_at, inserted_at, updated_at)
 VALUES (@id, @user_id, @name, @provider, @mode, @status, @runtime, @agent_id, @environment_id, @vault_id,
-    @network_environment_ids, @repositories, @queued_at, @fork_of, @last_active_at, @last_active_at, @last_active_at)
+    @network_environment_ids, @repositories, @queued_at, @fork_of, @node_id, @site, @last_active_at, @last_active_at, @last_active_at)
 RETURNING *;
 
 -- name: GetSandbox :one
@@ -18,6 +18,12 @@ UPDATE sandboxes
 SET status = @status, cleanup_due = @cleanup_due, unreachable_at = @unreachable_at, queued_at = @queued_at, fork_of = @fork_of,
     last_resumed_at = @last_resumed_at, last_active_at = @last_active_at, updated_at = @updated_at
 WHERE user_id = @user_id AND id = @id;
+
+-- name: ClaimSandbox :exec
+UPDATE sandboxes SET node_id = @node_id, epoch = epoch + 1, claimed_at = @claimed_at WHERE user_id = @user_id AND id = @id;
+
+-- name: GetSandboxEpoch :one
+SELECT epoch FROM sandboxes WHERE user_id = @user_id AND id = @id;
 
 -- name: TouchSandbox :exec
 UPDATE sandboxes SET last_active_at = @last_active_at WHERE user_id = @user_id AND id = @id;
