@@ -75,12 +75,17 @@ func prepare() (status int, err error) {
 	if err != nil {
 		return 0, err
 	}
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return 0, err
+	}
 
 	cmd := again()
 	cmd.Env = []string{
 		nodeVariable + "=" + node,
 		stageVariable + "=init", binaryVariable + "=" + built, runtimesVariable + "=" + installed,
 		"PATH=" + systemPath, "HOME=" + scratch, "TMPDIR=" + scratch,
+		"FOUNTAIN_ENGINES=" + filepath.Join(cache, "fountain-dev", "engines"),
 		"FOUNTAIN_TEST_DATABASE_URL=" + os.Getenv("FOUNTAIN_TEST_DATABASE_URL"),
 	}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWNET | unix.CLONE_NEWPID | unix.CLONE_NEWNS, Pdeathsig: unix.SIGKILL}

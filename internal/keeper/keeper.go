@@ -23,6 +23,9 @@ type Work func(ctx context.Context, pokes <-chan struct{}) error
 
 // Group is a set of keys and their goroutines.
 type Group struct {
+	// Around, if set before the first poke, wraps all work.
+	Around func(key string, work Work) Work
+
 	ctx     context.Context
 	cancel  context.CancelFunc
 	log     *slog.Logger
@@ -65,6 +68,9 @@ func (g *Group) Stop() {
 }
 
 func (g *Group) keep(key string, work Work, pokes chan struct{}) {
+	if g.Around != nil {
+		work = g.Around(key, work)
+	}
 	for wait := firstRetry; g.ctx.Err() == nil; {
 		started := time.Now()
 		err := work(g.ctx, pokes)

@@ -19,6 +19,7 @@ import (
 func (s *Server) wireOperations(services *api.Services) {
 	engine := services.Engine
 	s.background = keeper.New(context.Background(), s.log.With("part", "background"))
+	s.background.Around = s.node.Exclusive(s.Store.SQL())
 	s.onStop(func(context.Context) error {
 		s.background.Stop()
 		services.Webhooks.Network.CloseIdleConnections()

@@ -13,7 +13,7 @@ import (
 )
 
 // notCopied are the tables that belong to a store rather than to its instance. The search index is made again from its backlog.
-var notCopied = []string{"goose_db_version", "nodes", "search_index", "search_documents"}
+var notCopied = []string{"goose_db_version", "nodes", "node_locks", "search_index", "search_documents"}
 
 // Copy moves every row of a SQLite store that nothing is writing into an empty
 // PostgreSQL store, in one transaction. It returns how many rows there were.

@@ -25,6 +25,13 @@ func newProvider(t testing.TB) *Provider {
 	return p
 }
 
+// unmount hides the machines, as a volume that is not mounted would.
+func unmount(t *testing.T, p sandbox.Provider) func() {
+	dir := p.(*Provider).path("machines")
+	must(t, os.Rename(dir, dir+".away"))
+	return func() { must(t, os.Rename(dir+".away", dir)) }
+}
+
 // TestLocal shares one provider between its parts, as the base takes a while.
 func TestLocal(t *testing.T) {
 	plantRootOnlyFiles(t)
@@ -34,13 +41,13 @@ func TestLocal(t *testing.T) {
 			t.Fatalf("the mode is %q, want %q (subordinate ids need the uidmap package)", p.ids.mode, user)
 		}
 		first := true
-		sandboxtest.Run(t, func(t *testing.T) sandbox.Provider {
+		sandboxtest.Conform(t, sandboxtest.Subject{Cut: unmount, New: func(t *testing.T) sandbox.Provider {
 			if first {
 				first = false
 				return p
 			}
 			return newProvider(t)
-		})
+		}})
 		for _, test := range []struct {
 			name string
 			run  func(*testing.T, *Provider)

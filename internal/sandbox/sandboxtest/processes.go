@@ -14,8 +14,7 @@ import (
 	"fountain/internal/sandbox"
 )
 
-func exitCodes(t *testing.T, p sandbox.Provider) {
-	m := Boot(t, p)
+func exitCodes(t *testing.T, m *Machine) {
 	for script, want := range map[string]int{"true": 0, "exit 3": 3, "exit 255": 255, "kill -9 $$": 137, "kill -PIPE $$": 141} {
 		if _, code := m.Try(script); code != want {
 			t.Errorf("%s: exit code %d, want %d", script, code, want)
@@ -34,10 +33,10 @@ func exitCodes(t *testing.T, p sandbox.Provider) {
 	}
 }
 
-func byteForByte(t *testing.T, p sandbox.Provider) {
+func byteForByte(t *testing.T, m *Machine) {
 	const odd = "a 'b' \"c\" $d \\ \n\t é \xff\xfe="
 	var output strings.Builder
-	_, err := Boot(t, p).Run(t.Context(), guest.Process{
+	_, err := m.Run(t.Context(), guest.Process{
 		Argv:  []string{"sh", "-c", `printf '%s|%s|' "$1" "$ODD"; cat sub/file; ls -l sub/file | cut -c1-10`, "sh", odd},
 		Env:   []string{"ODD=overridden", "ODD=" + odd},
 		Dir:   sandbox.Home + "/new/dir",
@@ -48,8 +47,7 @@ func byteForByte(t *testing.T, p sandbox.Provider) {
 	}
 }
 
-func spawnIsIdempotent(t *testing.T, p sandbox.Provider) {
-	m := Boot(t, p)
+func spawnIsIdempotent(t *testing.T, m *Machine) {
 	const script = "echo ran >> count"
 	Must(t, m.Spawn(t.Context(), guest.Process{ID: "once", Argv: []string{"sh", "-c", script}}))
 	out := m.Follow("once", script)
@@ -63,23 +61,27 @@ func spawnIsIdempotent(t *testing.T, p sandbox.Provider) {
 
 // reattachLosesNothing plays a server that keeps dying having stored only the
 // first of the frames that it read.
-func reattachLosesNothing(t *testing.T, p sandbox.Provider) {
+func reattachLosesNothing(t *testing.T, m *Machine) {
 	const lines = 300_000
-	m := Boot(t, p)
 	Must(t, m.Spawn(t.Context(), guest.Process{ID: "counter", Argv: []string{"seq", fmt.Sprint(lines)}}))
 	var got, want bytes.Buffer
-	for stored := uint64(0); ; {
+	for stored, deaths := uint64(0), 0; ; deaths++ {
 		old := m.Link
 		out, err := m.Connect().Attach(t.Context(), "counter", stored)
 		Must(t, err)
 		<-old.Done()
 		frames, err := out.Next(t.Context())
 		Must(t, err)
-		if frames[0].Kind == guest.Exit {
+		if got.Write(frames[0].Data); frames[0].Kind == guest.Exit {
 			break
 		}
-		got.Write(frames[0].Data)
-		stored = frames[0].Seq
+		if stored = frames[0].Seq; deaths == 12 {
+			out, err = m.Attach(t.Context(), "counter", stored)
+			Must(t, err)
+			rest, _ := ReadUntil(t, out, "")
+			got.WriteString(rest)
+			break
+		}
 	}
 	for i := range lines {
 		fmt.Fprintln(&want, i+1)
@@ -89,9 +91,8 @@ func reattachLosesNothing(t *testing.T, p sandbox.Provider) {
 	}
 }
 
-func backpressure(t *testing.T, p sandbox.Provider) {
+func backpressure(t *testing.T, m *Machine) {
 	const size = 40 << 20
-	m := Boot(t, p)
 	out := m.Follow("loud", fmt.Sprintf("head -c %d /dev/zero; touch finished", size))
 	m.Sh("sleep 0.3; test ! -e finished")
 	if text, code := ReadUntil(t, out, ""); len(text) != size || code != 0 {
@@ -106,8 +107,7 @@ func backpressure(t *testing.T, p sandbox.Provider) {
 	}
 }
 
-func writes(t *testing.T, p sandbox.Provider) {
-	m := Boot(t, p)
+func writes(t *testing.T, m *Machine) {
 	large := strings.Repeat("x", 20<<20)
 	m.Follow("reader", fmt.Sprintf("until test -e go; do sleep 0.01; done; head -c %d", len(large)+6))
 	for _, w := range [][2]string{{"1", "one"}, {"2", large}, {"1", "again"}, {"3", "end"}} {
@@ -133,8 +133,7 @@ func untilGone(file string) string {
 	return `for i in $(seq 500); do grep -qs '^State:.[^Z]' /proc/$(cat ` + file + `)/status || exit 0; sleep 0.01; done; exit 1`
 }
 
-func killEndsTheTree(t *testing.T, p sandbox.Provider) {
-	m := Boot(t, p)
+func killEndsTheTree(t *testing.T, m *Machine) {
 	bystander := m.Follow("bystander", "cat")
 	out := m.Follow("parent", `read go; (env -i setsid sh -c 'echo $$ > daemon; echo started; exec sleep 100' &); sleep 100`)
 	Must(t, m.Write(t.Context(), "parent", "1", []byte("\n")))
@@ -156,8 +155,7 @@ func killEndsTheTree(t *testing.T, p sandbox.Provider) {
 	}
 }
 
-func serviceOutlivesItsCommand(t *testing.T, p sandbox.Provider) {
-	m := Boot(t, p)
+func serviceOutlivesItsCommand(t *testing.T, m *Machine) {
 	m.Expect(`(until test -e go; do sleep 0.01; done; echo noise && touch survived) & echo started`, "started")
 	m.Sh(`touch go; for i in $(seq 500); do test -e survived && exit; sleep 0.01; done; exit 1`)
 }
@@ -166,8 +164,7 @@ type writerFunc func([]byte) (int, error)
 
 func (f writerFunc) Write(p []byte) (int, error) { return f(p) }
 
-func runIsCancelled(t *testing.T, p sandbox.Provider) {
-	m := Boot(t, p)
+func runIsCancelled(t *testing.T, m *Machine) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	_, err := m.Run(ctx, guest.Process{Argv: []string{"sh", "-c", "echo $$ > pid; echo started; exec sleep 100"}},
@@ -181,8 +178,7 @@ func runIsCancelled(t *testing.T, p sandbox.Provider) {
 	m.Sh(untilGone("pid"))
 }
 
-func shellAdapter(t *testing.T, p sandbox.Provider) {
-	m := Boot(t, p)
+func shellAdapter(t *testing.T, m *Machine) {
 	Must(t, m.Spawn(t.Context(), guest.Process{ID: "shell", Argv: guest.ShellAdapter}))
 	out, err := m.Attach(t.Context(), "shell", 0)
 	Must(t, err)

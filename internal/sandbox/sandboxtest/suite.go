@@ -11,9 +11,12 @@ import (
 	"fountain/internal/sandbox"
 )
 
-// Run checks a provider and its guest. newProvider returns a fresh instance.
+// Run is the part of the suite that a stand-in with no network of its own can pass. newProvider returns a fresh instance.
 func Run(t *testing.T, newProvider func(*testing.T) sandbox.Provider) {
-	provider := newProvider(t)
+	run(t, newProvider(t), newProvider)
+}
+
+func run(t *testing.T, provider sandbox.Provider, newProvider func(*testing.T) sandbox.Provider) {
 	for _, c := range []struct {
 		name string
 		test func(*testing.T, sandbox.Provider)
@@ -21,20 +24,12 @@ func Run(t *testing.T, newProvider func(*testing.T) sandbox.Provider) {
 		{"lifecycle", lifecycle},
 		{"concurrent starts boot one guest", concurrentStarts},
 		{"stop keeps the disk", stopKeepsTheDisk},
-		{"exit codes", exitCodes},
-		{"arguments and files arrive byte for byte", byteForByte},
-		{"spawn is idempotent", spawnIsIdempotent},
-		{"reattach loses nothing", reattachLosesNothing},
-		{"unacknowledged output blocks the process", backpressure},
-		{"writes are ordered and not repeated", writes},
-		{"kill ends the whole tree", killEndsTheTree},
-		{"a service outlives its command", serviceOutlivesItsCommand},
-		{"run kills when its context ends", runIsCancelled},
-		{"shell adapter", shellAdapter},
-		{"exec streams, and ends with its caller", execStreams},
+		{"listing is complete", listingIsComplete},
+		{"an earlier owner is refused", staleOwnerIsRefused},
 	} {
 		t.Run(c.name, func(t *testing.T) { c.test(t, provider) })
 	}
+	t.Run("processes", func(t *testing.T) { processes(t, Boot(t, provider)) })
 	if _, forks := provider.(sandbox.Forker); forks {
 		t.Run("forks are apart", func(t *testing.T) { forksAreApart(t, provider) })
 	}
@@ -114,4 +109,32 @@ func stopKeepsTheDisk(t *testing.T, p sandbox.Provider) {
 		t.Errorf("Processes after a restart = %q, %v", ids, err)
 	}
 	m.Expect("cat $HOME/note", "kept")
+}
+
+// processes has its parts share a machine, since some take seconds to start.
+func processes(t *testing.T, shared *Machine) {
+	for _, c := range []struct {
+		name string
+		test func(*testing.T, *Machine)
+	}{
+		{"exit codes", exitCodes},
+		{"arguments and files arrive byte for byte", byteForByte},
+		{"spawn is idempotent", spawnIsIdempotent},
+		{"reattach loses nothing", reattachLosesNothing},
+		{"unacknowledged output blocks the process", backpressure},
+		{"writes are ordered and not repeated", writes},
+		{"kill ends the whole tree", killEndsTheTree},
+		{"a service outlives its command", serviceOutlivesItsCommand},
+		{"run kills when its context ends", runIsCancelled},
+		{"shell adapter", shellAdapter},
+		{"exec streams, and ends with its caller", execStreams},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			m := *shared
+			m.t = t
+			m.Sh(`find "$HOME" -mindepth 1 -delete`)
+			c.test(t, &m)
+			shared.Link = m.Link
+		})
+	}
 }

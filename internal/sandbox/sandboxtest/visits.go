@@ -12,8 +12,7 @@ import (
 	"fountain/internal/sandbox"
 )
 
-func execStreams(t *testing.T, p sandbox.Provider) {
-	m := Boot(t, p)
+func execStreams(t *testing.T, m *Machine) {
 	shell := func(script string) guest.Process { return guest.Process{Argv: []string{"/bin/sh", "-c", script}} }
 	var stdout, stderr strings.Builder
 	input := strings.Repeat("0123456789", 300_000)

@@ -303,6 +303,11 @@ type Node struct {
 	ExpiresAt Time
 }
 
+type NodeLock struct {
+	Key  string
+	Boot string
+}
+
 type OutdatedLayer struct {
 	ID string
 }

@@ -8,6 +8,12 @@ CREATE TABLE nodes (
     expires_at BIGINT NOT NULL   -- by the database's clock
 );
 
+-- Background work that one node is doing. A lock lasts no longer than its process's lease.
+CREATE TABLE node_locks (
+    key  TEXT PRIMARY KEY,
+    boot TEXT NOT NULL
+);
+
 CREATE TABLE runners (
     id           TEXT PRIMARY KEY,
     user_id      TEXT NOT NULL REFERENCES users (id) ON DELETE CASCADE,
