@@ -26,8 +26,9 @@ const (
 )
 
 // chatter prints numbered lines, and a secret in two writes, so that a crash can fall inside it.
+// Run twice, it also prints a complaint.
 func chatter(prompt int64) string {
-	return fmt.Sprintf(`i=0; while [ $i -lt %d ]; do i=$((i+1)); echo "%d:$i"
+	return fmt.Sprintf(`mkdir ran-%[2]d; i=0; while [ $i -lt %[1]d ]; do i=$((i+1)); echo "%[2]d:$i"
 		if [ $((i %% 10)) = 0 ]; then printf %%s "${SECRET%%-*}"; sleep 0.1; echo "-${SECRET##*-}"; fi; done`, chaosLines, prompt)
 }
 
@@ -37,6 +38,10 @@ type chaos struct {
 	t            *testing.T
 	agent, vault string
 	prompts      atomic.Int64
+	// conversations is how many talk at once, and exposes whether some may lose their agents and guests.
+	conversations int
+	exposes       bool
+	machines      func() int
 
 	mu    sync.Mutex
 	lanes []*lane // every conversation so far
@@ -51,36 +56,44 @@ type lane struct {
 	seen     []int64
 }
 
+var chaosSettings = []string{"RATE_LIMIT_PER_MINUTE=0", "SANDBOX_IDLE_TIMEOUT_MINUTES=0.02", "SANDBOX_FLEET_CEILING=1000"}
+
 func TestChaos(t *testing.T) {
-	settings := []string{"RATE_LIMIT_PER_MINUTE=0", "SANDBOX_IDLE_TIMEOUT_MINUTES=0.02", "SANDBOX_FLEET_CEILING=1000"}
-	eachStore(t, settings, func(t *testing.T, s *server) {
-		c := &chaos{server: s, t: t, agent: s.Admin.Make("agents", servertest.Object{"runtime": "shell"}), vault: s.Admin.Make("vaults")}
-		s.Admin.Post("/api/vaults/"+c.vault+"/secrets", servertest.Object{"key": "SECRET", "value": chaosSecret}).Is(201)
-		s.Admin.Start(c.agent, "true").Reply() // the first sandbox on a host builds the base
-
-		storm, calm := context.WithCancel(t.Context())
-		var prompters, subscribers sync.WaitGroup
-		for i := range chaosConversations {
-			prompters.Go(func() { c.keepTalking(storm, i%2 == 0, &subscribers) })
-		}
-		killed := c.strike(rand.New(rand.NewPCG(1, 2)))
-		calm()
-		prompters.Wait()
-
-		tally := c.settle()
-		subscribers.Wait()
-		for _, l := range c.lanes {
-			c.audit(l, tally)
-		}
-		t.Logf("killed %v; %d conversations, %d turns, %d events", killed, len(c.lanes), tally["turns"], tally["events"])
-		var report []string
-		for _, fault := range []string{"lost", "duplicated", "reordered", "stuck turns", "prompts neither run nor visibly failed", "turns failed for no cause", "leaked secrets", "leaked machines"} {
-			if report = append(report, fmt.Sprint(tally[fault], " ", fault)); tally[fault] > 0 {
-				t.Fail()
-			}
-		}
-		t.Log(strings.Join(report, ", "))
+	eachStore(t, chaosSettings, func(t *testing.T, s *server) {
+		c := &chaos{server: s, t: t, conversations: chaosConversations, exposes: true, machines: func() int { return len(s.machineDirs()) }}
+		c.round(c.strike)
 	})
+}
+
+// round keeps conversations talking while strike does its worst, and then audits them.
+func (c *chaos) round(strike func(*rand.Rand) map[string]int) {
+	t := c.t
+	c.agent, c.vault = c.Admin.Make("agents", servertest.Object{"runtime": "shell"}), c.Admin.Make("vaults")
+	c.Admin.Post("/api/vaults/"+c.vault+"/secrets", servertest.Object{"key": "SECRET", "value": chaosSecret}).Is(201)
+	c.Admin.Start(c.agent, "true").Reply() // the first sandbox on a host builds the base
+
+	storm, calm := context.WithCancel(t.Context())
+	var prompters, subscribers sync.WaitGroup
+	for i := range c.conversations {
+		prompters.Go(func() { c.keepTalking(storm, c.exposes && i%2 == 0, &subscribers) })
+	}
+	killed := strike(rand.New(rand.NewPCG(1, 2)))
+	calm()
+	prompters.Wait()
+
+	tally := c.settle()
+	subscribers.Wait()
+	for _, l := range c.lanes {
+		c.audit(l, tally)
+	}
+	t.Logf("killed %v; %d conversations, %d turns, %d events", killed, len(c.lanes), tally["turns"], tally["events"])
+	var report []string
+	for _, fault := range []string{"lost", "duplicated", "reordered", "stuck turns", "prompts neither run nor visibly failed", "turns failed for no cause", "leaked secrets", "leaked machines"} {
+		if report = append(report, fmt.Sprint(tally[fault], " ", fault)); tally[fault] > 0 {
+			t.Fail()
+		}
+	}
+	t.Log(strings.Join(report, ", "))
 }
 
 func pause(ctx context.Context, most time.Duration) {
@@ -202,6 +215,6 @@ func (c *chaos) settle() map[string]int {
 	for _, found := range list() { // with those whose launch was stored but never answered
 		must(c.t, c.Admin.Terminate(c.t.Context(), found.ID))
 	}
-	tally["leaked machines"] = within(time.Minute, func() int { return len(c.machineDirs()) + len(agentProcesses("")) })
+	tally["leaked machines"] = within(time.Minute, func() int { return c.machines() + len(agentProcesses("")) })
 	return tally
 }

@@ -34,17 +34,14 @@ const (
 
 var (
 	engines    sync.Map // by name, a function that starts it once
-	enginesMu  sync.Mutex
 	testLimits = sandbox.Limits{MemoryMB: 1024, CPUs: 2, DiskGB: 1}
 )
 
-// engine starts "docker" or "kubernetes" unless it runs, and returns its directory. It ends with the suite's namespaces.
+// engine starts a part of scripts/engines unless it runs, and returns its directory. It ends with the suite's namespaces.
 func engine(t *testing.T, name string) string {
 	t.Helper()
 	dir := filepath.Join(os.TempDir(), name)
 	start, _ := engines.LoadOrStore(name, sync.OnceValue(func() error {
-		enginesMu.Lock()
-		defer enginesMu.Unlock()
 		log, err := os.Create(dir + ".log") // not a pipe, which the daemons would hold open
 		if err != nil {
 			return err
@@ -133,14 +130,25 @@ func TestProviderDocker(t *testing.T) {
 		must(t, err)
 		sandboxtest.Create(t, p, sandbox.Disk{Image: "pulled"}).Connect().Expect("test ! -e /usr/bin/git && echo $FLAVOUR", "mint")
 	})
-	t.Run("it is the default where the built-in sandbox cannot run", func(t *testing.T) {
-		// The built-in one refuses a directory that its sandboxes could see.
-		must(t, syscall.Mount("tmpfs", "/usr/src", "tmpfs", 0, ""))
-		s := startServer(t, dockerSettings(t)[1], "FOUNTAIN_DATA_DIR=/usr/src/fountain")
-		talk := s.Admin.Start(s.Admin.Make("agents", servertest.Object{"runtime": "shell"}), "ls /.dockerenv")
-		contains(t, talk.Reply(), "/.dockerenv")
-		talk.Read().Has("data.sandbox.provider", "docker")
-	})
+}
+
+func TestProviderDockerIsTheDefaultWhereTheBuiltInSandboxCannotRun(t *testing.T) {
+	// The built-in one refuses a directory that its sandboxes could see.
+	must(t, syscall.Mount("tmpfs", "/usr/src", "tmpfs", 0, ""))
+	t.Cleanup(func() { must(t, syscall.Unmount("/usr/src", syscall.MNT_DETACH)) })
+	s := startServer(t, dockerSettings(t)[1], "FOUNTAIN_DATA_DIR=/usr/src/fountain")
+	talk := s.Admin.Start(s.Admin.Make("agents", servertest.Object{"runtime": "shell"}), "ls /.dockerenv")
+	contains(t, talk.Reply(), "/.dockerenv")
+	talk.Read().Has("data.sandbox.provider", "docker")
+	must(t, talk.Terminate(t.Context(), talk.ID))
+	servertest.Eventually(t, "its container is gone", func() bool { return containers(t) == 0 })
+}
+
+// containers counts the sandboxes on the engine.
+func containers(t *testing.T) int {
+	listing, err := exec.Command("curl", "-sf", "--unix-socket", engine(t, "docker")+"/docker.sock", "http://docker/containers/json?all=1").Output()
+	must(t, err)
+	return strings.Count(string(listing), `"fountain.instance"`)
 }
 
 func TestProviderKubernetes(t *testing.T) {

@@ -73,6 +73,7 @@ func awaitRunner(t *testing.T, user *servertest.User, online string) {
 
 func TestProviderRunner(t *testing.T) {
 	t.Parallel()
+	engine(t, "network")
 	sandboxtest.Conform(t, sandboxtest.Subject{
 		New: startDaemon, InstallsMounts: true,
 		Cut: func(_ *testing.T, p sandbox.Provider) func() { return p.(*daemon).restart() },
@@ -89,7 +90,6 @@ func TestProviderRunner(t *testing.T) {
 	}
 	t.Run("a turn outlives the link, the daemon and the server", func(t *testing.T) {
 		eachStore(t, nil, func(t *testing.T, s *server) {
-			engine(t, "docker") // for an address that is not loopback
 			site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, "intranet") }))
 			defer site.Close()
 			intranet := relay.Start(t, clusterHost, "tcp", site.Listener.Addr().String())

@@ -92,6 +92,26 @@ func Start(t testing.TB, database store.Config, env Env, tune ...func(*conversat
 	return s
 }
 
+// Peer starts another node on the same database, with machines of its own. Both need MASTER_SECRETS_KEY.
+func (s *Server) Peer() *Server {
+	s.t.Helper()
+	peer := &Server{t: s.t, Env: maps.Clone(s.Env), options: s.options}
+	peer.Env["PORT"], peer.Env["FOUNTAIN_DATA_DIR"] = "0", s.t.TempDir()
+	peer.options.Providers = []sandbox.Provider{guesttest.Provider(s.t)}
+	peer.start()
+	s.t.Cleanup(peer.stop)
+	peer.Anonymous, peer.Owner = peer.WithKey(""), peer.identified(s.Owner.APIKey)
+	return peer
+}
+
+// WhileStopped stops the server, runs fn, and starts it again.
+func (s *Server) WhileStopped(fn func()) {
+	s.t.Helper()
+	s.stop()
+	fn()
+	s.start()
+}
+
 func (s *Server) start() {
 	s.t.Helper()
 	cfg, err := config.Load(func(name string) string { return s.Env[name] })

@@ -1,0 +1,86 @@
+package api_test
+
+import (
+	"context"
+	"log/slog"
+	"sync"
+	"testing"
+
+	"fountain/internal/guest/guesttest"
+	"fountain/internal/runner"
+	"fountain/internal/sandbox"
+	"fountain/internal/server/servertest"
+)
+
+// connectRunner runs a daemon until stop is called, and returns once the server has it online.
+func connectRunner(t *testing.T, user *servertest.User, name string, provider sandbox.Provider) (stop func()) {
+	ctx, cancel := context.WithCancel(t.Context())
+	var running sync.WaitGroup
+	running.Go(func() {
+		daemon := runner.Daemon{ServerURL: user.BaseURL, APIKey: user.APIKey, Name: name, Root: "/disks", Provider: provider, Log: slog.New(slog.DiscardHandler)}
+		if err := daemon.Run(ctx); err != nil {
+			t.Error(err)
+		}
+	})
+	await := func(online string) {
+		servertest.Eventually(t, name+" is online: "+online, func() bool {
+			return user.Get("/api/runners").String(`data.#(name=="`+name+`").online`) == online
+		})
+	}
+	t.Cleanup(running.Wait)
+	await("true")
+	return func() {
+		cancel()
+		running.Wait()
+		await("false")
+	}
+}
+
+type unconfined struct{ sandbox.Provider }
+
+func (unconfined) Capabilities() sandbox.Capabilities { return sandbox.Capabilities{Suspend: true} }
+
+func TestRunners(t *testing.T) {
+	servertest.Each(t, nil, func(t *testing.T, s *servertest.Server) {
+		user, machines := s.NewUser(), guesttest.Provider(t)
+		agent := user.Make("agents", object{"runtime": "shell", "sandbox_provider": "runner"})
+		user.Post("/api/conversations", object{"agent_id": agent}).IsError(409, "no_runner_online")
+		stop := connectRunner(t, user, "desk", machines)
+		id := user.Get("/api/runners").Has("data.0.root", "/disks").Has("data.0.trusted", "false").String("data.0.id")
+
+		const hello = "/api/runners/ws?protocol=" + runner.Protocol + "&daemon=another&name="
+		user.Get("/api/runners/ws?name=desk").IsError(400, "runner_unsupported")
+		user.Get(hello+"Bad%20Name").IsError(400, "invalid_runner")
+		user.Get(hello+"desk&trusted=true").IsError(400, "invalid_runner")
+		user.Get(hello+"desk").IsError(409, "runner_already_connected")
+		s.Owner.Get("/api/runners").Has("data", "[]")
+		s.Owner.Call("DELETE", "/api/runners/"+id, nil).IsError(404, "not_found")
+		s.Owner.Post("/api/conversations", object{"agent_id": s.Owner.Make("agents", object{"runtime": "shell", "sandbox_provider": "runner"})}).IsError(409, "no_runner_online")
+
+		talk := user.Start(agent, "echo kept > note")
+		talk.Reply()
+		talk.Read().Has("data.sandbox.provider", "runner").Has("data.sandbox.runner.[id,name,online]", `["`+id+`","desk",true]`)
+		stop()
+		talk.Post(talk.Path("/prompts"), object{"prompt": "true"}).IsError(503, "runner_offline")
+		user.Get("/api/sandboxes").Has("data.0.runner.online", "false")
+		stop = connectRunner(t, user, "desk", machines)
+		servertest.Eventually(t, "it answers", func() bool { return s.Count("SELECT count(*) FROM sandboxes WHERE unreachable_at IS NOT NULL") == 0 })
+		if reply := talk.Say("cat note"); reply != "kept" {
+			t.Errorf("the reply is %q", reply)
+		}
+
+		t.Log("a deleted runner's sandboxes are lost")
+		stop()
+		user.Call("DELETE", "/api/runners/"+id, nil).Is(204)
+		servertest.Eventually(t, "it is gone", func() bool { return talk.Read().String("data.sandbox.status") == "terminated" })
+		awaitCount(t, s, 2, "SELECT count(*) FROM audit_events WHERE action LIKE 'runner.%'")
+
+		connectRunner(t, user, "gpu", unconfined{machines})
+		limited := user.Make("environments", object{"networking_type": "limited"})
+		user.Post("/api/conversations", object{"agent_id": agent, "environment_id": limited}).IsError(422, "network_policy_unenforceable")
+		if reply := talk.Say("ls note || true"); reply == "note" {
+			t.Error("it is on the old disk")
+		}
+	})
+	servertest.StartSQLite(t, servertest.Env{"SANDBOX_RUNNERS_ENABLED": "false"}).Owner.Get("/api/runners/ws").IsError(404, "runners_disabled")
+}
