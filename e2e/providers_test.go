@@ -21,6 +21,7 @@ import (
 	"fountain/internal/sandbox"
 	"fountain/internal/sandbox/docker"
 	"fountain/internal/sandbox/kubernetes"
+	"fountain/internal/sandbox/local"
 	"fountain/internal/sandbox/resident"
 	"fountain/internal/sandbox/sandboxtest"
 	"fountain/internal/server/servertest"
@@ -65,7 +66,32 @@ func cutting(r *relay.Relay) func(*testing.T, sandbox.Provider) func() {
 	return func(*testing.T, sandbox.Provider) func() { return r.Cut() }
 }
 
-// timeStarts logs the figures of docs/providers.md.
+func openDocker(t *testing.T, host string) sandbox.Provider {
+	p, err := docker.New(t.Context(), docker.Config{Host: host, Instance: newInstance(), Arch: runtime.GOARCH, Guest: resident.File(binary), Limits: testLimits})
+	must(t, err)
+	return p
+}
+
+func openKubernetes(t *testing.T, address, namespace string, unenforced bool) sandbox.Provider {
+	dir := engine(t, "kubernetes")
+	p, err := kubernetes.New(kubernetes.Config{
+		URL: "https://" + address, TokenFile: dir + "/token", CAFile: dir + "/certs/apiserver.crt", Namespace: namespace, Unenforced: unenforced,
+		Instance: newInstance(), Image: clusterImage, Arch: runtime.GOARCH, Guest: resident.File(binary), Limits: testLimits, PageSize: 2,
+	})
+	must(t, err)
+	return p
+}
+
+// TestProviderStartTimes logs the figures of docs/providers.md.
+func TestProviderStartTimes(t *testing.T) {
+	builtIn, err := local.New(local.Config{Dir: newHost(t).Home})
+	must(t, err)
+	timeStarts(t, builtIn)
+	timeStarts(t, startDaemon(t))
+	timeStarts(t, openDocker(t, "unix://"+engine(t, "docker")+"/docker.sock"))
+	timeStarts(t, openKubernetes(t, clusterHost+":6443", "fountain-sandboxes", false))
+}
+
 func timeStarts(t *testing.T, p sandbox.Provider) {
 	var fresh, woken []time.Duration
 	for range 3 {
@@ -81,7 +107,7 @@ func timeStarts(t *testing.T, p sandbox.Provider) {
 	}
 	slices.Sort(fresh)
 	slices.Sort(woken)
-	t.Logf("to a finished command, median of 3: new %v, woken %v", fresh[1].Round(time.Millisecond), woken[1].Round(time.Millisecond))
+	t.Logf("%s, to a finished command, median of 3: new %v, woken %v", p.Name(), fresh[1].Round(time.Millisecond), woken[1].Round(time.Millisecond))
 }
 
 // talkAcrossASuspend has a real agent complete two turns, with its sandbox parked between them.
@@ -103,15 +129,8 @@ func dockerSettings(t *testing.T) []string {
 func TestProviderDocker(t *testing.T) {
 	t.Parallel()
 	socket := relay.Start(t, "127.0.0.1", "unix", engine(t, "docker")+"/docker.sock")
-	open := func(t *testing.T) sandbox.Provider {
-		p, err := docker.New(t.Context(), docker.Config{
-			Host: "tcp://" + socket.Address, Instance: newInstance(), Arch: runtime.GOARCH, Guest: resident.File(binary), Limits: testLimits,
-		})
-		must(t, err)
-		return p
-	}
+	open := func(t *testing.T) sandbox.Provider { return openDocker(t, "tcp://"+socket.Address) }
 	sandboxtest.Conform(t, sandboxtest.Subject{New: open, Cut: cutting(socket)})
-	t.Run("start time", func(t *testing.T) { timeStarts(t, open(t)) })
 	t.Run("a real agent", func(t *testing.T) { talkAcrossASuspend(t, startLab(t, append(dockerSettings(t), parkSoon)...)) })
 	t.Run("an environment is cached as an image", func(t *testing.T) {
 		s := startServer(t, dockerSettings(t)...)
@@ -133,15 +152,19 @@ func TestProviderDocker(t *testing.T) {
 }
 
 func TestProviderDockerIsTheDefaultWhereTheBuiltInSandboxCannotRun(t *testing.T) {
-	// The built-in one refuses a directory that its sandboxes could see.
-	must(t, syscall.Mount("tmpfs", "/usr/src", "tmpfs", 0, ""))
-	t.Cleanup(func() { must(t, syscall.Unmount("/usr/src", syscall.MNT_DETACH)) })
-	s := startServer(t, dockerSettings(t)[1], "FOUNTAIN_DATA_DIR=/usr/src/fountain")
+	s := startServer(t, dockerSettings(t)[1], "FOUNTAIN_DATA_DIR="+whereNoSandboxRuns(t))
 	talk := s.Admin.Start(s.Admin.Make("agents", servertest.Object{"runtime": "shell"}), "ls /.dockerenv")
 	contains(t, talk.Reply(), "/.dockerenv")
 	talk.Read().Has("data.sandbox.provider", "docker")
 	must(t, talk.Terminate(t.Context(), talk.ID))
 	servertest.Eventually(t, "its container is gone", func() bool { return containers(t) == 0 })
+}
+
+// whereNoSandboxRuns is a data directory that the built-in provider refuses, since its sandboxes could see it.
+func whereNoSandboxRuns(t *testing.T) string {
+	must(t, syscall.Mount("tmpfs", "/usr/src", "tmpfs", 0, ""))
+	t.Cleanup(func() { must(t, syscall.Unmount("/usr/src", syscall.MNT_DETACH)) })
+	return "/usr/src/fountain"
 }
 
 // containers counts the sandboxes on the engine.
@@ -156,16 +179,10 @@ func TestProviderKubernetes(t *testing.T) {
 	dir := engine(t, "kubernetes")
 	api := relay.Start(t, clusterHost, "tcp", clusterHost+":6443")
 	open := func(t *testing.T, namespace string, unenforced bool) sandbox.Provider {
-		p, err := kubernetes.New(kubernetes.Config{
-			URL: "https://" + api.Address, TokenFile: dir + "/token", CAFile: dir + "/certs/apiserver.crt", Namespace: namespace, Unenforced: unenforced,
-			Instance: newInstance(), Image: clusterImage, Arch: runtime.GOARCH, Guest: resident.File(binary), Limits: testLimits, PageSize: 2,
-		})
-		must(t, err)
-		return p
+		return openKubernetes(t, api.Address, namespace, unenforced)
 	}
 	enforced := func(t *testing.T) sandbox.Provider { return open(t, "fountain-sandboxes", false) }
 	sandboxtest.Conform(t, sandboxtest.Subject{New: enforced, Cut: cutting(api)})
-	t.Run("start time", func(t *testing.T) { timeStarts(t, enforced(t)) })
 	t.Run("a cluster that ignores policies is refused", func(t *testing.T) {
 		p := open(t, "unenforced", false)
 		if _, err := p.Start(t.Context(), sandboxtest.Create(t, p, sandbox.Disk{}).Name, nil); !fault.Is(err, fault.Dependency) {

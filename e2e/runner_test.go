@@ -78,7 +78,6 @@ func TestProviderRunner(t *testing.T) {
 		New: startDaemon, InstallsMounts: true,
 		Cut: func(_ *testing.T, p sandbox.Provider) func() { return p.(*daemon).restart() },
 	})
-	t.Run("start time", func(t *testing.T) { timeStarts(t, startDaemon(t)) })
 	onRunner := servertest.Object{"sandbox_provider": "runner"}
 	for name, flags := range map[string][]string{"a real agent": nil, "a real agent, trusted": {"--trusted"}} {
 		t.Run(name, func(t *testing.T) {
@@ -124,4 +123,13 @@ func TestProviderRunner(t *testing.T) {
 			})
 		})
 	})
+}
+
+func TestProviderRunTrustedIsOnlyForWhoAsks(t *testing.T) {
+	h := newHost(t, "FOUNTAIN_DATA_DIR="+whereNoSandboxRuns(t))
+	run := []string{"run", "--runtime", "shell", "-p", "echo $HOME"}
+	h.Fountain(run...).Fails("sandboxes can see", "Docker would do", "--trusted")
+	contains(t, h.Fountain(append(run, "--trusted")...).OK(), h.DataDir()+"/sandboxes/trusted/")
+	h.Fountain(run...).Fails("pass --trusted again")
+	h.Fountain("stop").OK()
 }

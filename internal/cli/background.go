@@ -17,6 +17,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"fountain/internal/datadir"
+	"fountain/internal/sandbox/resident"
 )
 
 const (
@@ -125,6 +126,9 @@ func (a *app) spawnServer(dir string) (failed <-chan error, err error) {
 	cmd := exec.Command(executable, "serve", "--background", "--profile", a.profileName())
 	cmd.Dir, cmd.Stdout, cmd.Stderr = "/", log, log
 	cmd.Env = append(serverEnvironment(os.Environ()), "FOUNTAIN_DATA_DIR="+dir)
+	if original, err := os.Executable(); err == nil {
+		cmd.Env = append(cmd.Env, resident.OriginalVariable+"="+original)
+	}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := cmd.Start(); err != nil {
 		return nil, err

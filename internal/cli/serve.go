@@ -57,7 +57,8 @@ func (a *app) serve(ctx context.Context, background bool) (err error) {
 	}
 	defer func() { err = errors.Join(err, s.Stop()) }()
 
-	if err := s.Lock.Announce(datadir.Holder{URL: s.URL, Background: background, ModelURLs: a.modelURLs()}); err != nil {
+	trusted := cfg.TrustedIfNeeded && s.API.Agents.SandboxProviders[0] == "trusted"
+	if err := s.Lock.Announce(datadir.Holder{URL: s.URL, Trusted: trusted, Background: background, ModelURLs: a.modelURLs()}); err != nil {
 		return err
 	}
 	log.Info("ready", "url", s.URL, "data_dir", cfg.DataDir, "version", version())

@@ -24,6 +24,8 @@ type Holder struct {
 	PID        int    `json:"pid"`
 	URL        string `json:"url"` // empty until it is ready
 	Background bool   `json:"background"`
+	// Trusted is set if it fell back to no isolation, at a user's request.
+	Trusted bool `json:"trusted"`
 	// ModelURLs is a digest of where it sends model credentials.
 	ModelURLs string `json:"model_urls"`
 }

@@ -38,8 +38,19 @@ func (m *Manager) reapUntilDone(ctx context.Context) {
 func (m *Manager) adopt(ctx context.Context) error {
 	m.pokeQueue()
 	rows, err := m.store.Read().ListSandboxesNeedingOwners(ctx)
-	for _, row := range rows {
-		m.pokeHere(row.UserID, row.ID)
+	gone := map[string]bool{}
+	for i := 0; i < len(rows) && err == nil; i++ {
+		row := rows[i]
+		provider, _ := m.Provider(row.Provider)
+		_, placed := provider.(Placer)
+		_, linked := m.linked.Load(row.ID) // which it may have lost
+		concerns := m.Node.Is(row.NodeID) || placed || linked
+		if _, asked := gone[row.NodeID]; !concerns && !asked {
+			gone[row.NodeID], err = m.Node.Gone(ctx, m.store.SQL(), row.NodeID)
+		}
+		if concerns || gone[row.NodeID] {
+			m.pokeHere(row.UserID, row.ID)
+		}
 	}
 	return err
 }

@@ -13,5 +13,5 @@ type Provider struct{ sandbox.Provider }
 
 // New always fails outside Linux.
 func New(Config) (*Provider, error) {
-	return nil, errors.New("the built-in sandbox needs Linux: run the server in a Linux virtual machine, or point FOUNTAIN_BASE_URL at one that runs elsewhere")
+	return nil, errors.New("the built-in sandbox needs Linux: start Docker, or point FOUNTAIN_BASE_URL at a server that runs elsewhere")
 }

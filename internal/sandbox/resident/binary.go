@@ -1,6 +1,7 @@
 package resident
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"debug/elf"
 	"fmt"
@@ -19,6 +20,9 @@ type Binary struct {
 	// Key changes with its contents.
 	Key string
 }
+
+// OriginalVariable tells a copy of the executable which file it was made from.
+const OriginalVariable = "FOUNTAIN_ORIGINAL_EXECUTABLE"
 
 // Source finds a Binary.
 type Source func() (Binary, error)
@@ -58,6 +62,10 @@ func locate(arch, dir string) (string, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return "", err
+	}
+	self = cmp.Or(os.Getenv(OriginalVariable), self)
+	if target, err := filepath.EvalSymlinks(self); err == nil {
+		self = target
 	}
 	if beside := filepath.Join(filepath.Dir(self), name); isStatic(beside) {
 		return beside, nil

@@ -469,14 +469,16 @@ func (q *Queries) ListSandboxes(ctx context.Context, arg ListSandboxesParams) ([
 }
 
 const listSandboxesNeedingOwners = `-- name: ListSandboxesNeedingOwners :many
-SELECT id, user_id FROM sandboxes WHERE status IN ('pending', 'starting', 'ready') AND queued_at IS NULL
+SELECT id, user_id, node_id, provider FROM sandboxes WHERE status IN ('pending', 'starting', 'ready') AND queued_at IS NULL
 UNION ALL
-SELECT id, user_id FROM sandboxes WHERE cleanup_due
+SELECT id, user_id, node_id, provider FROM sandboxes WHERE cleanup_due
 `
 
 type ListSandboxesNeedingOwnersRow struct {
-	ID     string
-	UserID string
+	ID       string
+	UserID   string
+	NodeID   string
+	Provider string
 }
 
 func (q *Queries) ListSandboxesNeedingOwners(ctx context.Context) ([]ListSandboxesNeedingOwnersRow, error) {
@@ -488,7 +490,12 @@ func (q *Queries) ListSandboxesNeedingOwners(ctx context.Context) ([]ListSandbox
 	items := []ListSandboxesNeedingOwnersRow{}
 	for rows.Next() {
 		var i ListSandboxesNeedingOwnersRow
-		if err := rows.Scan(&i.ID, &i.UserID); err != nil {
+		if err := rows.Scan(
+			&i.ID,
+			&i.UserID,
+			&i.NodeID,
+			&i.Provider,
+		); err != nil {
 			return nil, err
 		}
 		items = append(items, i)

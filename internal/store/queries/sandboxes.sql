@@ -58,9 +58,9 @@ SELECT * FROM sandboxes WHERE user_id = @user_id AND queued_at IS NOT NULL ORDER
 SELECT id, user_id FROM sandboxes WHERE status = 'suspended' AND updated_at < @updated_at ORDER BY updated_at LIMIT 1000;
 
 -- name: ListSandboxesNeedingOwners :many
-SELECT id, user_id FROM sandboxes WHERE status IN ('pending', 'starting', 'ready') AND queued_at IS NULL
+SELECT id, user_id, node_id, provider FROM sandboxes WHERE status IN ('pending', 'starting', 'ready') AND queued_at IS NULL
 UNION ALL
-SELECT id, user_id FROM sandboxes WHERE cleanup_due;
+SELECT id, user_id, node_id, provider FROM sandboxes WHERE cleanup_due;
 
 -- name: GetSandboxByName :one
 SELECT * FROM sandboxes WHERE name = @name;
