@@ -117,7 +117,7 @@ func talkAcrossASuspend(t *testing.T, l *lab, fields ...servertest.Object) {
 	contains(t, talk.AwaitStage("sandbox/done").Data, "suspended")
 	contains(t, talk.Say("#shell cat note; fountain conv list"), "42x")
 	contains(t, l.lastAsked(), "marzipan")
-	must(t, talk.Terminate(t.Context(), talk.ID))
+	l.dismissAgents() // before any runner goes
 }
 
 const parkSoon = "SANDBOX_IDLE_TIMEOUT_MINUTES=0.01"

@@ -140,6 +140,8 @@ func tables(t *testing.T, s *servertest.Server) []string {
 
 // outlivesAccounts names the tables that deletion leaves alone, and why.
 var outlivesAccounts = map[string]string{
+	"nodes":            "the servers",
+	"node_locks":       "names only work that is under way, by a digest",
 	"broker_authority": "it is the server's",
 	"sandboxes":        "a row holds only ids, and has its machine destroyed",
 	"layers":           "the layer cache deletes a row once its files are gone",

@@ -118,6 +118,9 @@ func (n *Node) Resync() {
 }
 
 func (n *Node) resyncHere() {
+	if !n.Holds() {
+		return // taking the lease does it
+	}
 	for _, fn := range n.resyncs {
 		fn()
 	}

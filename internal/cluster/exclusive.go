@@ -2,8 +2,9 @@ package cluster
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
-	"net/url"
+	"fmt"
 	"sync"
 	"time"
 
@@ -26,7 +27,7 @@ func (n *Node) Exclusive(conn db.DBTX) func(key string, work keeper.Work) keeper
 		}
 	})
 	return func(key string, work keeper.Work) keeper.Work {
-		key = url.QueryEscape(key)
+		key = fmt.Sprintf("%.16x", sha256.Sum256([]byte(key))) // one word, which names no account
 		return func(ctx context.Context, local <-chan struct{}) error {
 			pokes := make(chan struct{}, 1)
 			running.Store(key, pokes)

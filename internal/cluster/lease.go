@@ -123,6 +123,7 @@ func (l *lease) hold(ctx context.Context, conn *pgx.Conn) error {
 	}
 	if err == nil {
 		l.Resync()
+		_, err = conn.Exec(ctx, `DELETE FROM node_locks WHERE boot NOT IN (SELECT boot FROM nodes)`)
 	}
 	for tick := time.Tick(renewEvery); err == nil; {
 		select {
