@@ -3,13 +3,16 @@ package api_test
 import (
 	"context"
 	"log/slog"
+	"slices"
 	"sync"
 	"testing"
 
+	"fountain/internal/eventlog"
 	"fountain/internal/guest/guesttest"
 	"fountain/internal/runner"
 	"fountain/internal/sandbox"
 	"fountain/internal/server/servertest"
+	"fountain/internal/team"
 )
 
 // connectRunner runs a daemon until stop is called, and returns once the server has it online.
@@ -60,7 +63,15 @@ func TestRunners(t *testing.T) {
 		talk := user.Start(agent, "echo kept > note")
 		talk.Reply()
 		talk.Read().Has("data.sandbox.provider", "runner").Has("data.sandbox.runner.[id,name,online]", `["`+id+`","desk",true]`)
+		mate := "/api/team/" + user.Post("/api/team", object{"agent_id": agent}).Is(201).String("data.agent_id")
+		user.Post(mate+"/messages", object{"prompt": "true", "queue": true})
+		servertest.Eventually(t, "the teammate is idle", func() bool { return user.Get(mate).String("data.conversation.status") == "idle" })
+		changes := s.API.Events.Follow(eventlog.Query{UserID: user.ID})
+		defer changes.Close()
 		stop()
+		user.Get(mate).Has("data.presence.state", "machine_offline")
+		user.Post(mate+"/messages", object{"prompt": "true"}).IsError(503, "runner_offline")
+		servertest.Eventually(t, "the team is told", func() bool { return slices.Contains(changes.Signals(), team.Changed) })
 		talk.Post(talk.Path("/prompts"), object{"prompt": "true"}).IsError(503, "runner_offline")
 		user.Get("/api/sandboxes").Has("data.0.runner.online", "false")
 		stop = connectRunner(t, user, "desk", machines)

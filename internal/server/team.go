@@ -27,6 +27,10 @@ func (s *Server) wireTeam(services *api.Services) {
 
 	engine.OnTurnEnd = append(engine.OnTurnEnd, schedules.OnTurnEnd)
 	engine.HostedTools = append(engine.HostedTools, contacts.HostedTools)
+	s.runners.OnChange = append(s.runners.OnChange, func(_ context.Context, tx *store.Tx, userID, _ string) error {
+		services.Events.Signal(tx, userID, team.Changed)
+		return nil
+	})
 	mates.OnRemove = store.Hooks{schedules.DeleteAll, contacts.DropAll}
 	services.Agents.OnDelete = append(services.Agents.OnDelete, contacts.DropAll)
 	services.Admin.OnDelete = append(services.Admin.OnDelete, func(ctx context.Context, tx *store.Tx, userID, _ string) error {

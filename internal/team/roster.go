@@ -81,6 +81,8 @@ func presence(c *client.Conversation) client.Presence {
 		return is("online", "ready · waiting for a turn")
 	case c.Status == client.StatusPending && (sandbox == machine.Pending || sandbox == machine.Starting):
 		return is("starting", "starting computer")
+	case c.Sandbox.Runner != nil && !c.Sandbox.Runner.Online && !machine.Dead(sandbox):
+		return is("machine_offline", "machine offline · wakes when the runner reconnects")
 	case sandbox == machine.Ready || sandbox == machine.Starting:
 		return is("online", "online")
 	case sandbox == machine.Suspended:

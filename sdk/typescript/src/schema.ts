@@ -1385,6 +1385,57 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/api/runners": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** List runners, the most recently connected first */
+        get: operations["listRunners"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/runners/ws": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /** Connect `fountain runner`, over a WebSocket */
+        get: operations["connectRunner"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/api/runners/{id}": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        post?: never;
+        /** Forget a runner, and the sandboxes on it */
+        delete: operations["deleteRunner"];
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/api/sandboxes": {
         parameters: {
             query?: never;
@@ -2813,6 +2864,9 @@ export interface components {
         DataListModelEndpoint: {
             data: components["schemas"]["ModelEndpoint"][];
         };
+        DataListRunner: {
+            data: components["schemas"]["Runner"][];
+        };
         DataListSandbox: {
             data: components["schemas"]["Sandbox"][];
         };
@@ -3487,6 +3541,24 @@ export interface components {
             /** @description admin or user. */
             role?: string;
         };
+        Runner: {
+            arch: string | null;
+            /** Format: date-time */
+            connected_at: string | null;
+            /** Format: date-time */
+            created_at: string;
+            hostname: string | null;
+            id: string;
+            /** Format: date-time */
+            last_seen_at: string | null;
+            name: string;
+            online: boolean;
+            os: string | null;
+            root: string | null;
+            /** @description Its sandboxes are not isolated. */
+            trusted: boolean;
+            version: string | null;
+        };
         Sandbox: {
             agent_id: string | null;
             /** @description Always null: a parked sandbox keeps its disk. */
@@ -3502,7 +3574,7 @@ export interface components {
             mode: "ephemeral" | "persistent";
             provider: string;
             /** @description Null unless the sandbox is on a runner. */
-            runner: unknown;
+            runner: components["schemas"]["SandboxRunner"] | null;
             /** @description The machine's name at its provider. */
             sprite_name: string;
             /** @enum {string} */
@@ -3523,6 +3595,14 @@ export interface components {
             default: string;
             enabled: string[];
         };
+        SandboxRunner: {
+            hostname: string | null;
+            id: string | null;
+            name: string | null;
+            online: boolean;
+            /** @description Where the runner keeps the sandbox. */
+            path: string | null;
+        };
         SandboxSummary: {
             agent_id: string | null;
             /** @description Always null: a parked sandbox keeps its disk. */
@@ -3533,7 +3613,7 @@ export interface components {
             mode: "ephemeral" | "persistent";
             provider: string;
             /** @description Null unless the sandbox is on a runner. */
-            runner: unknown;
+            runner: components["schemas"]["SandboxRunner"] | null;
             /** @description The machine's name at its provider. */
             sprite_name: string;
             /** @enum {string} */
@@ -7297,6 +7377,102 @@ export interface operations {
                 content: {
                     "application/json": unknown;
                 };
+            };
+            /** @description A refusal */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    listRunners: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description OK */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["DataListRunner"];
+                };
+            };
+            /** @description A refusal */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    connectRunner: {
+        parameters: {
+            query?: {
+                name?: string;
+                hostname?: string;
+                os?: string;
+                arch?: string;
+                version?: string;
+                root?: string;
+                trusted?: boolean;
+                protocol?: string;
+                /** @description The same for each connection of one process. */
+                daemon?: string;
+            };
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Switching Protocols */
+            101: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
+            };
+            /** @description A refusal */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Problem"];
+                };
+            };
+        };
+    };
+    deleteRunner: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path: {
+                id: string;
+            };
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description No Content */
+            204: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content?: never;
             };
             /** @description A refusal */
             default: {
