@@ -70,7 +70,7 @@ func (s *Service) poke(userID string) {
 // erase removes an account in short transactions, so that other writers get their turn.
 func (s *Service) erase(ctx context.Context, userID string) error {
 	// Run again, it would take the record of the deletion too.
-	if user, err := store.IgnoreNoRows(s.Store.Read().GetUser(ctx, userID)); err != nil || user.ID == "" {
+	if due, err := s.Store.Read().ListUsersBeingDeleted(ctx); err != nil || !slices.Contains(due, userID) {
 		return err
 	}
 	if err := s.reapRest(ctx, userID); err != nil {
