@@ -83,7 +83,7 @@ func (a *app) sendCheckout(ctx context.Context, c *client.Client, id, root, ther
 	if err != nil {
 		return fmt.Errorf("send the checkout: %w", err)
 	}
-	t.note(dim, "▸ checkout: done (%d files)", sent)
+	t.note(dim, "▸ checkout: done (files: %d)", sent)
 	return c.StartDiff(ctx, conversation.SandboxID, there)
 }
 

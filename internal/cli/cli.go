@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -76,6 +77,7 @@ func (a *app) command() *cobra.Command {
 	section("Account", a.authCommand(), a.keysCommand(), a.auditCommand(), a.apiCommand())
 	section("This host", a.serveCommand(), a.stopCommand(), a.runnerCommand(), a.adminCommand(), a.doctorCommand())
 	a.completeNames(root)
+	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), ".FlagUsages ", ".FlagUsagesWrapped 80 "))
 	return root
 }
 

@@ -146,7 +146,7 @@ func examineSandboxes(ctx context.Context, cfg config.Config) []finding {
 		return []finding{{"sandbox", fine, provider.Name(), ""}}
 	}
 	ids, cgroups := builtIn.Mode()
-	mode := finding{"sandbox", fine, "built in, running with " + ids, builtIn.Limitation()}
+	mode := finding{"sandbox", fine, "built in (mode: " + ids + ")", builtIn.Limitation()}
 	if mode.Fix != "" {
 		mode.Verdict = warning
 	}

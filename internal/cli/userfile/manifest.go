@@ -177,7 +177,7 @@ func Manifest(name string, file io.Reader) (documents []Document, err error) {
 		if err := decoder.Decode(&root); errors.Is(err, io.EOF) {
 			return documents, errors.Join(c.problems...)
 		} else if err != nil {
-			return nil, errors.Join(append(c.problems, syntaxError(name, err))...)
+			return nil, errors.Join(append(c.problems, syntaxError(name, text, err))...)
 		}
 		if document, ours := c.document(root.Content[0]); ours {
 			documents = append(documents, document)
@@ -185,7 +185,22 @@ func Manifest(name string, file io.Reader) (documents []Document, err error) {
 	}
 }
 
-func syntaxError(name string, err error) error {
+// usualSlips are causes of a syntax error that the parser's own words do not name.
+var usualSlips = []struct {
+	pattern *regexp.Regexp
+	advice  string
+}{
+	{regexp.MustCompile("(?m)^```"), "remove the Markdown fence"},
+	{regexp.MustCompile(`(?m)^ {0,3}\t`), "indent with spaces, not tabs"},
+	{regexp.MustCompile(`(?m)^( *| *[\w-]+:)\x{a0}`), "replace the no-break space with an ordinary one"},
+}
+
+func syntaxError(name, text string, err error) error {
+	for _, slip := range usualSlips {
+		if at := slip.pattern.FindStringIndex(text); at != nil {
+			return Place{name, 1 + strings.Count(text[:at[0]], "\n")}.Errorf("this is not valid YAML: %s", slip.advice)
+		}
+	}
 	problem := anchorName.ReplaceAllString(err.Error(), "a * names no anchor; put a value that starts with * in quotes")
 	if match := syntaxPrefix.FindStringSubmatch(problem); match != nil {
 		name, problem = strings.TrimSuffix(name+":"+match[1], ":"), problem[len(match[0]):]
