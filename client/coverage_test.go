@@ -17,7 +17,7 @@ import (
 )
 
 // notForClients matches the routes that browsers, agents, runners and other services call.
-var notForClients = regexp.MustCompile(`^/(health$|api/(docs|openapi|mcp/|stripe/|webhooks/agentphone|runners/ws))`)
+var notForClients = regexp.MustCompile(`^/(health$|llms|docs|skill|api/(docs|openapi|mcp/|stripe/|webhooks/agentphone|runners/ws))`)
 
 // callEveryMethod calls each with placeholders, and runs the iterators that they return.
 func callEveryMethod(ctx context.Context, c *client.Client) {

@@ -16,7 +16,7 @@ func TestOneCommandRunsAPromptWithNoSetUp(t *testing.T) {
 		contains(t, first.Stderr, "fountain stop")
 
 		second := h.Fountain("run", "--runtime", "shell", "-p", "echo out; exit 3")
-		if lacks(t, second.Stderr, "Started"); second.Status == 0 || second.Stdout != "out\n" {
+		if lacks(t, second.Stderr, "Started"); second.Status != 3 || second.Stdout != "out\n" {
 			t.Errorf("got %+v", second)
 		}
 	})

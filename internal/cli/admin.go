@@ -52,7 +52,7 @@ func (a *app) adminCommand() *cobra.Command {
 			return cmp.Or(cfg.PublicURL, holder.URL, "http://"+net.JoinHostPort(cfg.Host, strconv.Itoa(cfg.Port))) + path, err
 		})
 
-	return group("admin", "Manage accounts and data on the server's host, with its settings, whether it runs or not", createUser, createKey, resetPassword, signInLink, a.drainCommand(), a.copyStoreCommand())
+	return group("admin", "Manage a server's accounts and data, running or not", createUser, createKey, resetPassword, signInLink, a.drainCommand(), a.copyStoreCommand())
 }
 
 // onHost returns a command that works on the database itself, and prints what action returns.

@@ -71,7 +71,7 @@ func (a *app) command() *cobra.Command {
 		}
 		root.AddCommand(commands...)
 	}
-	section("Work with agents", a.offerTrusted(a.runCommand()), a.chatCommand(), a.convCommand(), a.forkCommand(), a.searchCommand(), a.teamCommand(), a.scheduleCommand(), a.acpCommand())
+	section("Work with agents", a.offerTrusted(a.runCommand()), a.offerTrusted(a.chatCommand()), a.convCommand(), a.forkCommand(), a.searchCommand(), a.teamCommand(), a.scheduleCommand(), a.acpCommand())
 	section("Reach into sandboxes", a.diffCommand(), a.cpCommand(), a.shellCommand(), a.previewCommand(), a.sandboxCommand())
 	section("Set up", a.applyCommand(), a.agentCommand(), a.envCommand(), a.vaultCommand(), a.credentialCommand(), a.webhooksCommand(), a.layerCommand())
 	section("Account", a.authCommand(), a.keysCommand(), a.auditCommand(), a.apiCommand())

@@ -65,6 +65,7 @@ func TestSecretsArriveAsTyped(t *testing.T) {
 	u.piping("1e3\r\n").ok("vault", "set-secret", "v", "B")
 	is(t, u.ok("vault", "set-secret", "v", "--env-file", u.file(".env", "\uFEFFexport C=p$W\r\nEMPTY=\r\nD='a #b'\r\nE=x")), "C\nD\nE")
 	u.ok("vault", "delete-secret", "v", "E")
+	has(t, u.ok("vault", "show", "v"), "description: mine", "secrets:\n  - A\n  - B\n  - C\n  - D")
 	u.ok("agent", "create", "sh", "--runtime", "shell")
 	is(t, u.ok("run", "sh", "--vault", "v", "-p", `echo "$A|$B|$C|$D|$E"`), "007|1e3|p$W|a #b|")
 	if stderr := u.fails("vault", "set-secret", "v", "A=hunter2"); strings.Contains(stderr, "hunter2") {

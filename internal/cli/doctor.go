@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,7 +19,7 @@ import (
 	"fountain/internal/config"
 	"fountain/internal/datadir"
 	"fountain/internal/runtimes"
-	"fountain/internal/sandbox/local"
+	"fountain/internal/server"
 )
 
 // The verdicts of a check. Only a problem makes doctor fail.
@@ -133,12 +134,21 @@ func credentialFinding(found []string, where string) finding {
 }
 
 func examineSandboxes(ctx context.Context, cfg config.Config) []finding {
-	provider, err := local.New(local.Config{Dir: filepath.Join(cfg.DataDir, "sandboxes"), Logger: slog.New(slog.DiscardHandler)})
+	switch cfg.SandboxProvider {
+	case "", "local", "docker":
+	case "trusted":
+		return []finding{{"sandbox", warning, "trusted, which isolates nothing", "Unset SANDBOX_PROVIDER."}}
+	default:
+		return []finding{{"sandbox", fine, cfg.SandboxProvider + ", which is elsewhere and was not tried", ""}}
+	}
+	cfg.TrustedIfNeeded = false
+	host := server.Host{Config: cfg, Dir: filepath.Join(cfg.DataDir, "sandboxes"), Instance: "doctor", Log: slog.New(slog.DiscardHandler)}
+	provider, err := host.Provider(ctx, cfg.SandboxProvider)
 	if err != nil {
 		cause, fix, _ := strings.Cut(err.Error(), "\n")
 		return []finding{{"sandbox", problem, cause, fix}}
 	}
-	builtIn, ok := any(provider).(interface {
+	builtIn, ok := provider.(interface {
 		Mode() (ids string, cgroups bool)
 		Limitation() string
 	})
@@ -170,7 +180,7 @@ func examineNode(ctx context.Context) finding {
 func examineDisk(cfg config.Config) finding {
 	const fix = "Free some, drop layers with `fountain layer drop`, or move FOUNTAIN_DATA_DIR."
 	var disk unix.Statfs_t
-	if err := unix.Statfs(cfg.DataDir, &disk); err != nil {
+	if err := cmp.Or(os.MkdirAll(cfg.DataDir, 0o700), unix.Statfs(cfg.DataDir, &disk)); err != nil {
 		return finding{"disk", problem, fmt.Sprintf("%s: %v", cfg.DataDir, err), "Set FOUNTAIN_DATA_DIR to a directory that you can write to."}
 	}
 	free := float64(disk.Bavail) * float64(disk.Bsize) / (1 << 30)

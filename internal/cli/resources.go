@@ -162,21 +162,12 @@ func (a *app) envCommand() *cobra.Command {
 		environments, (*client.Client).EnvironmentSecrets, (*client.Client).SetEnvironmentSecret, (*client.Client).DeleteEnvironmentSecret,
 		func(s client.EnvironmentSecret) client.Secret { return s.Secret },
 	}
-	show := func(c *client.Client, ctx context.Context, id string) (shown struct {
-		client.Environment
-		Secrets []string `json:"secrets"`
-	}, err error) {
-		if shown.Environment, err = c.Environment(ctx, id); err == nil {
-			shown.Secrets, err = secrets.keys(ctx, c, id)
-		}
-		return shown, err
-	}
 	return group("env", "Manage environments and their secrets", append(secrets.commands(a),
 		listing(a, "list", "List environments", "ID\tNAME\tNETWORK\tSECRETS\tAGENTS", every(environments.List),
 			func(e client.Environment) []any {
 				return []any{e.ID, e.Name, e.NetworkingType, e.SecretCount, e.AgentCount}
 			}),
-		showing(a, "show ENVIRONMENT", "Print an environment, and the names of its secrets", environments, show), e.createCommand(a), e.editCommand(a),
+		showing(a, "show ENVIRONMENT", "Print an environment, and the names of its secrets", environments, secrets.withOwner), e.createCommand(a), e.editCommand(a),
 		a.confirmed("Delete the environment %s, with its secrets?",
 			acting(a, "delete ENVIRONMENT", "Delete an environment with its secrets", environments, (*client.Client).DeleteEnvironment)))...)
 }
@@ -187,18 +178,9 @@ func (a *app) vaultCommand() *cobra.Command {
 		vaults, (*client.Client).VaultSecrets, (*client.Client).SetVaultSecret, (*client.Client).DeleteVaultSecret,
 		func(s client.VaultSecret) client.Secret { return s.Secret },
 	}
-	show := func(c *client.Client, ctx context.Context, id string) (shown struct {
-		client.Vault
-		Secrets []string `json:"secrets"`
-	}, err error) {
-		if shown.Vault, err = c.Vault(ctx, id); err == nil {
-			shown.Secrets, err = secrets.keys(ctx, c, id)
-		}
-		return shown, err
-	}
 	return group("vault", "Manage vaults and their secrets", append(secrets.commands(a),
 		listing(a, "list", "List vaults", "ID\tNAME\tSECRETS\tDESCRIPTION", every(vaults.List),
 			func(v client.Vault) []any { return []any{v.ID, v.Name, v.SecretCount, v.Description} }),
-		showing(a, "show VAULT", "Print a vault, and the names of its secrets", vaults, show), e.createCommand(a), e.editCommand(a),
+		showing(a, "show VAULT", "Print a vault, and the names of its secrets", vaults, secrets.withOwner), e.createCommand(a), e.editCommand(a),
 		acting(a, "delete VAULT", "Delete a vault with its secrets", vaults, (*client.Client).DeleteVault))...)
 }

@@ -2,12 +2,14 @@ package cli
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/tidwall/sjson"
 
 	"fountain/client"
 )
@@ -21,13 +23,22 @@ type secretStore[T, S any] struct {
 	common func(S) client.Secret
 }
 
-func (s secretStore[T, S]) keys(ctx context.Context, c *client.Client, id string) ([]string, error) {
+// withOwner returns the environment or the vault, with the names of its secrets.
+func (s secretStore[T, S]) withOwner(c *client.Client, ctx context.Context, id string) (json.RawMessage, error) {
+	owner, err := s.Find(ctx, c, id)
+	if err != nil {
+		return nil, err
+	}
 	all, err := s.list(c, ctx, id)
+	if err != nil {
+		return nil, err
+	}
 	keys := []string{}
 	for _, secret := range all {
 		keys = append(keys, s.common(secret).Key)
 	}
-	return keys, err
+	encoded, _ := json.Marshal(owner) // wire types always encode
+	return sjson.SetBytes(encoded, "secrets", keys)
 }
 
 func (s secretStore[T, S]) commands(a *app) []*cobra.Command {
