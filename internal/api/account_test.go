@@ -143,6 +143,7 @@ var outlivesAccounts = map[string]string{
 	"nodes":            "the servers",
 	"node_locks":       "names only work that is under way, by a digest",
 	"broker_authority": "it is the server's",
+	"seen_texts":       "it holds only the ids of the provider's deliveries, for a week",
 	"sandboxes":        "a row holds only ids, and has its machine destroyed",
 	"layers":           "the layer cache deletes a row once its files are gone",
 	"layer_secrets":    "it goes with its layer",

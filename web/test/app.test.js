@@ -227,6 +227,7 @@ test("every page of the console", async () => {
     "Secret bindings": () => fillIn("New binding", { Secret: "API_TOKEN", Host: "api.example.com" }).then(() => row("api.example.com")),
     Models: () => fillIn("Add an endpoint", { Name: "gateway", "Base URL": "https://gateway.example.com" }).then(() => row("gateway")),
     Sandboxes: () => row("counter"),
+    Runners: () => see("No runners yet"),
     Webhooks: async () => {
       await fillIn("New webhook", { URL: `http://127.0.0.1:${receiver.address().port}/hook` });
       await button("Close", page.getByRole("dialog", { name: "Its signing secret" })).click();

@@ -25,6 +25,7 @@ export const places: Place[] = [
   { group: "Set up", section: "bindings", label: "Secret bindings", icon: icons.ShieldCheck, page: consolePage("Bindings") },
   { group: "Set up", section: "models", label: "Models", key: "m", icon: icons.Sparkles, page: consolePage("Models") },
   { group: "Run", section: "sandboxes", label: "Sandboxes", key: "s", icon: icons.Box, page: consolePage("Sandboxes") },
+  { group: "Run", section: "runners", label: "Runners", icon: icons.Server, page: consolePage("Runners") },
   { group: "Run", section: "webhooks", label: "Webhooks", icon: icons.Webhook, page: consolePage("Webhooks") },
   { group: "Run", section: "audit", label: "Audit trail", icon: icons.ScrollText, page: consolePage("Audit") },
   { group: "Account", section: "keys", label: "API keys", icon: icons.KeyRound, page: consolePage("Keys") },

@@ -6,6 +6,7 @@ export { Bindings } from "./Bindings";
 export { Environments } from "./Environments";
 export { Keys } from "./Keys";
 export { Models } from "./Models";
+export { Runners } from "./Runners";
 export { Sandboxes } from "./Sandboxes";
 export { Support } from "./Support";
 export { Usage } from "./Usage";
