@@ -67,7 +67,7 @@ func (p *Provider) exec(ctx context.Context, name string, argv ...string) (io.Re
 		return nil, err
 	}
 	upgrade := http.Header{"Connection": {"Upgrade"}, "Upgrade": {"tcp"}, "Content-Type": {"application/json"}}
-	response, err := p.api.Send(ctx, http.MethodPost, "/exec/"+made.ID+"/start", upgrade, strings.NewReader("{}")) //nolint:bodyclose // it is the stream
+	response, err := p.api.Send(ctx, http.MethodPost, "/exec/"+made.ID+"/start", upgrade, strings.NewReader("{}"))
 	if err != nil {
 		return nil, err
 	}
