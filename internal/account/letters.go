@@ -63,6 +63,9 @@ func (s *Service) sendLetter(ctx context.Context, job letterJob) error {
 	}
 	product := s.config.ProductName
 	switch held := holder.ID != ""; {
+	case job.Letter == verifyLetter && held && holder.EmailVerifiedAt == 0 && holder.PasswordHash == "":
+		return s.sendLink(ctx, holder, reset, job.Email, "Verify your address", "/auth/reset/",
+			"This address was registered with "+product+" more than once, with different passwords, so none of them counts. To verify it and choose your password")
 	case job.Letter == verifyLetter && held && holder.EmailVerifiedAt == 0:
 		return s.sendLink(ctx, holder, verification, job.Email, "Verify your address", "/users/confirm/",
 			"Someone, probably you, made a "+product+" account with this address. To verify it")

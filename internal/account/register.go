@@ -51,6 +51,11 @@ func (s *Service) Register(ctx context.Context, login client.Login) (client.Regi
 	if err != nil {
 		return client.Registered{}, err
 	}
+	if repeated, err := passwordMatches(ctx, holder.PasswordHash, login.Password); err != nil {
+		return client.Registered{}, err
+	} else if repeated {
+		fresh.PasswordHash = holder.PasswordHash
+	}
 	err = s.store.Write(ctx, cmp.Or(holder.ID, fresh.ID), func(tx *store.Tx) error { return s.registerUnverified(ctx, tx, fresh) })
 	return client.Registered{UserID: fresh.ID, Message: "Check your mail for the link that verifies your address."}, err
 }
@@ -60,17 +65,19 @@ func (s *Service) registerUnverified(ctx context.Context, tx *store.Tx, fresh Ne
 		return err
 	}
 	holder, err := tx.GetUserByEmail(ctx, fresh.Email)
-	letter := verifyLetter
+	letter, refused := verifyLetter, db.PutRefusedRegistrationParams{UserID: holder.ID, PasswordHash: fresh.PasswordHash}
 	switch {
 	case store.IsNoRows(err):
 		err = s.Create(ctx, tx, fresh)
 	case err != nil:
-	case holder.EmailVerifiedAt == 0:
-		// Whoever registered it first never proved that it is theirs. Their links die too.
-		err = tx.SetPassword(ctx, db.SetPasswordParams{ID: holder.ID, PasswordHash: fresh.PasswordHash})
-	default:
+	case holder.EmailVerifiedAt != 0:
 		letter = takenLetter
-		err = tx.PutRefusedRegistration(ctx, db.PutRefusedRegistrationParams{UserID: holder.ID, PasswordHash: fresh.PasswordHash})
+		err = tx.PutRefusedRegistration(ctx, refused)
+	case holder.PasswordHash != fresh.PasswordHash:
+		// Either password may be a stranger's, so both go, with the links so far. The mailbox's owner chooses anew.
+		if err = tx.SetPassword(ctx, db.SetPasswordParams{ID: holder.ID}); err == nil {
+			err = tx.PutRefusedRegistration(ctx, refused)
+		}
 	}
 	if err != nil {
 		return err

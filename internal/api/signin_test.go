@@ -107,13 +107,33 @@ func TestNoAnswerTellsWhetherAnAddressExists(t *testing.T) {
 	})
 }
 
-func TestWhoeverRegisteredAnAddressFirstCannotKeepIt(t *testing.T) {
+func TestRegisteringAgainWithTheSamePasswordKeepsIt(t *testing.T) {
 	eachWithMail(t, servertest.Env{}, func(t *testing.T, s *servertest.Server, inbox *mailtest.Server) {
-		registerAs(s, ann, "the squatter's").Is(201)
-		stale := mailedToken(t, inbox.Next(ann), "/users/confirm/")
+		registerAs(s, ann, annsPassword).Is(201)
+		inbox.Next(ann)
 		signUpAnn(t, s, inbox)
+		login(s, ann, annsPassword).Is(201)
+	})
+}
+
+func TestAStrangerWhoRegistersAnAddressFirstOrLastCannotKeepIt(t *testing.T) {
+	t.Run("first", func(t *testing.T) { contestAnAddress(t, "the squatter's", annsPassword) })
+	t.Run("last", func(t *testing.T) { contestAnAddress(t, annsPassword, "the squatter's") })
+}
+
+func contestAnAddress(t *testing.T, first, last string) {
+	eachWithMail(t, servertest.Env{}, func(t *testing.T, s *servertest.Server, inbox *mailtest.Server) {
+		registerAs(s, ann, first).Is(201)
+		stale := mailedToken(t, inbox.Next(ann), "/users/confirm/")
+		registerAs(s, ann, last).Is(201)
+		newest := mailedToken(t, inbox.Next(ann), "/auth/reset/")
+		login(s, ann, last).IsError(403, "email_unverified")
 		s.Anonymous.Post("/api/auth/verify", object{"token": stale}).IsError(422, "invalid_token")
-		login(s, ann, "the squatter's").Is(401)
+		s.Anonymous.Post("/api/auth/verify", object{"token": newest}).IsError(422, "invalid_token")
+		s.Anonymous.Post("/api/auth/reset", object{"token": newest, "password": annsPassword}).Is(200)
+		if answer := login(s, ann, "the squatter's"); answer.Status != 401 && answer.Status != 403 {
+			t.Errorf("the squatter got %d", answer.Status)
+		}
 
 		registerAs(s, ann, "a later stranger's").Is(201)
 		if mail := inbox.Next(ann); !strings.Contains(mail.Subject, "already have an account") {
