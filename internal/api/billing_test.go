@@ -85,6 +85,37 @@ func TestTurnsBurnCreditUntilNoneIsLeft(t *testing.T) {
 	})
 }
 
+func TestWithNoCreditASandboxCanOnlyBeRead(t *testing.T) {
+	s := servertest.StartSQLite(t, withCredits())
+	user := s.NewUser()
+	talk := user.Start(user.ScriptedAgent(), "hello")
+	talk.Reply()
+	sandbox := "/api/sandboxes/" + talk.Read().String("data.sandbox_id")
+	link, err := url.Parse(user.Post(sandbox+"/preview", nil).Is(201).String("data.url"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	user.Post(sandbox+"/exec", `{"command":"true"}`).Is(200)
+
+	s.Exec("UPDATE credit_balances SET expires_at = 1")
+	user.Get(sandbox + "/files").Is(200)
+	user.Post(sandbox+"/exec", `{"command":"true"}`).IsError(402, "insufficient_credits")
+	user.Call("PUT", sandbox+"/file?path=new", "x").IsError(402, "insufficient_credits")
+	user.Call("GET", sandbox+"/terminal", nil, "Upgrade", "websocket").IsError(402, "insufficient_credits")
+
+	request, _ := http.NewRequest("GET", s.URL, nil)
+	request.Host = link.Host
+	request.Header.Set("Authorization", "Bearer "+link.Query().Get("token"))
+	answer, err := http.DefaultClient.Do(request)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer answer.Body.Close()
+	if answer.StatusCode != 402 {
+		t.Errorf("the preview answered %s", answer.Status)
+	}
+}
+
 func TestTheOpeningGrantLapsesOnce(t *testing.T) {
 	servertest.Each(t, withCredits(), func(t *testing.T, s *servertest.Server) {
 		user := s.NewUser()

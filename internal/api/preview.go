@@ -71,6 +71,9 @@ func (a *API) servePreview(w http.ResponseWriter, r *http.Request, target previe
 	case err == nil && r.URL.Path == previewEntrance:
 		a.admitBrowser(w, r, key, who)
 	case err == nil:
+		if err = a.Engine.AdmitWork(ctx, who.UserID); err != nil {
+			break
+		}
 		var visit conversation.Visit
 		if visit, err = a.Engine.Visit(ctx, who.UserID, target.SandboxID); err == nil {
 			go a.endWhenRefused(r, target, cancel)

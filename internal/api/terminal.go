@@ -43,7 +43,7 @@ func (a *API) terminalRoutes() {
 		if in.Upgrade == "" {
 			return nil, fault.New(fault.BadRequest, "websocket_required", "Open this route as a WebSocket. To run one command, use exec.")
 		}
-		w, _, err := a.enter(ctx, who, SandboxPath{ID: in.ID}, false)
+		w, err := a.enterToWork(ctx, who, in.ID)
 		if err == nil {
 			err = a.auditSandbox(ctx, who, in.ID, "terminal_opened", nil)
 		}

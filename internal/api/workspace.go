@@ -103,7 +103,7 @@ func (a *API) workspaceRoutes() {
 
 	register(a, route{pattern: "POST " + one + "/exec", id: "execCommand", summary: "Run a command line and wait for it", access: fullKey},
 		func(ctx context.Context, who caller, in *bodyByID[client.Command]) (*data[client.CommandResult], error) {
-			w, _, err := a.enter(ctx, who, SandboxPath{ID: in.ID}, false)
+			w, err := a.enterToWork(ctx, who, in.ID)
 			if err != nil {
 				return nil, err
 			}
@@ -137,6 +137,14 @@ func (a *API) enter(ctx context.Context, who caller, at SandboxPath, wantsReposi
 	return w, path, err
 }
 
+// enterToWork is enter, for more than reading.
+func (a *API) enterToWork(ctx context.Context, who caller, id string) (w workspace.Workspace, err error) {
+	if err = a.Engine.AdmitWork(ctx, who.UserID); err == nil {
+		w, _, err = a.enter(ctx, who, SandboxPath{ID: id}, false)
+	}
+	return w, err
+}
+
 func inspect[T any](ctx context.Context, a *API, who caller, at SandboxPath, wantsRepository bool, read func(workspace.Workspace, context.Context, string) (T, error)) (*data[T], error) {
 	ctx, cancel := context.WithTimeout(ctx, workspaceTimeout)
 	defer cancel()
@@ -160,7 +168,7 @@ func (a *API) upload(ctx context.Context, who caller, in *uploadInput) (*none, e
 	if in.r.ContentLength > maxUpload {
 		return nil, errUploadTooLarge
 	}
-	w, _, err := a.enter(ctx, who, SandboxPath{ID: in.ID}, false)
+	w, err := a.enterToWork(ctx, who, in.ID)
 	if err != nil {
 		return nil, err
 	}

@@ -79,7 +79,7 @@ var DefaultTimeouts = Timeouts{
 // Hooks let other packages take part in the engine's transactions. They are set
 // before Start. An error from one fails the transaction.
 type Hooks struct {
-	// Admit may refuse a launch or a prompt. Its id is the agent's.
+	// Admit may refuse a launch, a prompt or a person's work in a sandbox. Its id is the agent's, if there is one.
 	Admit store.Hooks
 	// OnStage sees each stage event, with its id, and the conversation as it commits.
 	OnStage []func(ctx context.Context, tx *store.Tx, c db.Conversation, event *eventlog.Event) error

@@ -8,6 +8,7 @@ import (
 	"fountain/internal/guest"
 	"fountain/internal/runtimes"
 	"fountain/internal/sandbox"
+	"fountain/internal/store"
 	"fountain/internal/store/db"
 	"fountain/internal/workspace"
 )
@@ -23,6 +24,14 @@ type Visit struct {
 func (e *Engine) Visit(ctx context.Context, userID, sandboxID string) (Visit, error) {
 	sb, link, err := e.machines.Visit(ctx, userID, sandboxID)
 	return Visit{link, sb, e}, err
+}
+
+// AdmitWork refuses to run anything in a sandbox for an account that could not send a prompt. Reading needs no such leave.
+func (e *Engine) AdmitWork(ctx context.Context, userID string) error {
+	if len(e.Admit) == 0 {
+		return nil
+	}
+	return e.Store.Write(ctx, userID, func(tx *store.Tx) error { return e.Admit.Run(ctx, tx, userID, "") })
 }
 
 // Workspace runs commands with the directory, variables and files that an agent
