@@ -52,8 +52,11 @@ func splitPlace(place string) (conversation, name string) {
 
 // isDirectory reports whether a sandbox has a directory at name.
 func isDirectory(ctx context.Context, c *client.Client, sandboxID, name string) (bool, error) {
-	result, err := c.Exec(ctx, sandboxID, client.Command{Command: "test -d " + shellPath(name)})
-	return result.ExitCode != nil && *result.ExitCode == 0, err
+	_, err := c.Files(ctx, sandboxID, name) // not a command, which an account with no credit cannot run
+	if client.IsCode(err, "path_not_found") || client.IsCode(err, "path_unusable") {
+		return false, nil
+	}
+	return err == nil, err
 }
 
 // shellPath quotes a path in a sandbox, and keeps the meaning of a leading ~.
