@@ -9,6 +9,8 @@ import (
 	"slices"
 	"sync"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"fountain/client"
 	"fountain/internal/server/servertest"
@@ -110,4 +112,23 @@ func TestAStreamFromNowMissesNothingIfItBreaksBeforeItsFirstEvent(t *testing.T) 
 	if !slices.Equal(said, []string{"echo: meanwhile", "echo: after"}) {
 		t.Errorf("got %q", said)
 	}
+}
+
+func TestAStreamThatClosesEmptyIsReopenedSlowly(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)
+		defer cancel()
+		opened, c := 0, client.New("http://fountain.test", "key")
+		c.HTTP = &http.Client{Transport: transport(func(*http.Request) (*http.Response, error) {
+			if opened++; opened > 50 {
+				cancel()
+			}
+			return &http.Response{StatusCode: http.StatusOK, Body: http.NoBody}, nil
+		})}
+		for _, err := range c.StreamAll(ctx, client.EventQuery{}) {
+			if !errors.Is(err, context.DeadlineExceeded) {
+				t.Errorf("after %d connections: %v", opened, err)
+			}
+		}
+	})
 }

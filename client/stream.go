@@ -67,6 +67,7 @@ func (c *Client) follow(ctx context.Context, path string, cursor int64) iter.Seq
 	return func(yield func(Event, error) bool) {
 		f := &follower{client: c, path: path, cursor: cursor, yield: yield, heard: time.Now()}
 		for wait := time.Duration(0); ; {
+			before := f.cursor
 			err := f.connect(ctx)
 			refusal, refused := errors.AsType[*Error](err)
 			switch {
@@ -75,9 +76,9 @@ func (c *Client) follow(ctx context.Context, path string, cursor int64) iter.Seq
 			case ctx.Err() != nil:
 				yield(Event{}, context.Cause(ctx))
 				return
-			case err == nil:
+			case err == nil && f.cursor > before:
 				wait = 0
-			case refused && refusal.Status < 500 && refusal.Status != http.StatusTooManyRequests, time.Since(f.heard) > c.patience():
+			case refused && refusal.Status < 500 && refusal.Status != http.StatusTooManyRequests, err != nil && time.Since(f.heard) > c.patience():
 				yield(Event{}, err)
 				return
 			default:

@@ -57,6 +57,7 @@ export async function* follow(http: Http, path: string, options: StreamOptions =
   const query = { streams: options.streams?.join(","), blocks: options.blocks ?? true, wait: options.wait };
   const backoff = new Backoff(http.settings.retryMs, options.signal);
   for (let cursor = options.after ?? 0; ; ) {
+    const before = cursor;
     const hangUp = new AbortController();
     const signal = options.signal ? AbortSignal.any([options.signal, hangUp.signal]) : hangUp.signal;
     const patiently = async <T>(step: Promise<T>): Promise<T> => {
@@ -89,6 +90,8 @@ export async function* follow(http: Http, path: string, options: StreamOptions =
         }
       }
       if (options.wait === false) return;
+      // A stream that closes with nothing new must not be opened again in a tight loop.
+      if (cursor === before) await new Promise((resolve) => setTimeout(resolve, 250));
     } catch (error) {
       if (!options.signal?.aborted) options.onConnection?.(false);
       await backoff.after(error);
