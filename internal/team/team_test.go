@@ -154,6 +154,8 @@ func TestTheToolsAreForATeammatesOwnConversation(t *testing.T) {
 		s.Owner.Post("/api/mcp/team/"+one.ID, ping).IsError(404, "not_found")
 		s.SandboxToken(s.Owner, outsider.ID, "any").Post("/api/mcp/team/"+outsider.ID, ping).IsError(404, "not_found")
 		one.Inside().Get("/api/team").IsError(403, "insufficient_scope")
+		joining := object{"agent_id": s.Owner.ScriptedAgent(), "channel_id": "fountain:team"}
+		s.SandboxToken(s.Owner, outsider.ID, "any").Post("/api/conversations", joining).Is(422).Has("errors.channel_id.0", "is reserved")
 	})
 }
 

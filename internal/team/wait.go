@@ -70,11 +70,11 @@ func (m member) wait(ctx context.Context, in waitInput) (any, error) {
 	}
 }
 
-// nextNews waits for a stage event or a signal, and reports false if ctx ends first.
+// nextNews waits for a stage event or a signal, and reports false if ctx ends or the log fails first.
 func nextNews(ctx context.Context, events *eventlog.Subscription) bool {
 	for {
 		if stages, _, err := events.Next(ctx); len(stages) > 0 || len(events.Signals()) > 0 || err != nil {
-			return ctx.Err() == nil
+			return err == nil && ctx.Err() == nil
 		}
 		select {
 		case <-events.Wake():
