@@ -26,7 +26,7 @@ func TestTheExamples(t *testing.T) {
 
 	t.Run("pull request", func(t *testing.T) {
 		git, opened := gitserver.New(t, boundToken), make(chan string, 1)
-		git.Commit("acme/shop", map[string]string{"README": "teh\n"})
+		git.Commit("acme/shop", map[string]string{"README": "tze\n"})
 		internet.HTTPS("github.com", git)
 		internet.HTTPS("api.github.com", demandToken(func(w http.ResponseWriter, r *http.Request) {
 			body, _ := io.ReadAll(r.Body)

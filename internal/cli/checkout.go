@@ -21,8 +21,16 @@ import (
 // checkoutsDir is where --repo DIR puts a checkout. `fountain diff` knows such a conversation by it.
 const checkoutsDir = sandbox.Home + "/checkout/"
 
+// repositoryVariables are set in git's hooks. They would aim a command that is meant for our clone at the user's repository.
+var repositoryVariables = []string{"GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY", "GIT_CONFIG"}
+
 func git(ctx context.Context, dir string, args ...string) (string, error) {
-	printed, err := exec.CommandContext(ctx, "git", append([]string{"-C", dir}, args...)...).Output()
+	cmd := exec.CommandContext(ctx, "git", append([]string{"-C", dir}, args...)...)
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		name, _, _ := strings.Cut(variable, "=")
+		return slices.Contains(repositoryVariables, name)
+	})
+	printed, err := cmd.Output()
 	if exit, failed := errors.AsType[*exec.ExitError](err); failed {
 		err = errors.New(cmp.Or(strings.TrimSpace(string(exit.Stderr)), exit.Error()))
 	}

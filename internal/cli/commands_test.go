@@ -26,7 +26,7 @@ func TestMakingAndEditingByName(t *testing.T) {
 	u.ok("agent", "edit", "Fixer", "--environment", "", "--set", "budget=")
 	has(t, u.ok("agent", "show", "Fixer"), "environment_id: null", "budget: null")
 
-	has(t, u.fails("agent", "edit", "Fixer", "--set", "sytem=x"), "did you mean system?")
+	has(t, u.fails("agent", "edit", "Fixer", "--set", "systme=x"), "did you mean system?")
 	has(t, u.fails("agent", "show", "Fix"), `no agent is named "Fix"; there are: Fixer`)
 	has(t, u.fails("agent", "lst"), "did you mean list?")
 	has(t, u.fails("agent", "create", "Fixer", "--runtime", "shell"), "fountain: http 422: ")
