@@ -69,8 +69,8 @@ func (w *world) idle(fields ...object) *servertest.Talk {
 
 // busy returns a conversation whose turn waits to be cancelled.
 func (w *world) busy(fields ...object) *servertest.Talk {
-	talk := w.Owner.Start(w.agent, "#say working\n#hang", fields...)
-	talk.AwaitText("workin")
+	talk := w.Owner.Start(w.agent, "#say working!\n#hang", fields...) // no secret starts with the last character, so none is held back
+	talk.AwaitText("working!")
 	return talk
 }
 

@@ -29,7 +29,7 @@ func TestQueuedPromptsRunInOrderAcrossARestart(t *testing.T) {
 		w.Restart()
 		talk.Post(talk.Path("/interrupt"), nil).Is(204)
 		equal(t, talk.Reply(), "c")
-		talk.Get(talk.Path("/turns")).Has("data.#.reply", `["working","a","c"]`)
+		talk.Get(talk.Path("/turns")).Has("data.#.reply", `["working!","a","c"]`)
 		talk.Call("DELETE", talk.Path("/queue/"+turns[0]), nil).IsError(409, "turn_started")
 		equal(t, talk.Send("#say idle", queued).Reply(), "idle")
 	})
