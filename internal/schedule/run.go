@@ -92,6 +92,9 @@ func (s *Service) fire(ctx context.Context, userID, id string, now time.Time) er
 		return err
 	}
 	return ifStillDue(func(tx *store.Tx, one *schedule) error {
+		if one.DueAt == one.NextRunAt && now.Sub(one.DueAt.Time()) > retryEvery {
+			one.NextRunAt = db.Time(now.UnixMicro()) // a time missed in downtime is retried for as long as any
+		}
 		if passes && now.Sub(one.NextRunAt.Time()) < retryFor {
 			one.DueAt, one.LastError = db.Time(now.Add(retryEvery).UnixMicro()), &reason
 			return s.save(ctx, tx, one)

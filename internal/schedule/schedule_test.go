@@ -86,9 +86,9 @@ func TestABusyTeammateIsRetriedForHalfAnHour(t *testing.T) {
 		setClock(t, s, "2027-01-01 09:30:00")
 		ada.Get(at).Has("data.next_run_at", "2027-01-02T09:00:00Z").Has("data.last_error", "teammate was busy")
 
-		setClock(t, s, "2027-01-02 09:00:00")
+		setClock(t, s, "2027-01-02 12:00:00") // three hours late, as after downtime
 		ada.Post(ada.Path("/interrupt"), nil).Is(204)
-		setClock(t, s, "2027-01-02 09:00:30")
+		setClock(t, s, "2027-01-02 12:00:30")
 		awaitIdle(t, s)
 		ada.Read().Has("data.turn_count", "2")
 		ada.Get(at).Has("data.last_error", "null")
