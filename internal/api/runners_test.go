@@ -16,11 +16,11 @@ import (
 )
 
 // connectRunner runs a daemon until stop is called, and returns once the server has it online.
-func connectRunner(t *testing.T, user *servertest.User, name string, provider sandbox.Provider) (stop func()) {
+func connectRunner(t *testing.T, user *servertest.User, name, rootID string, provider sandbox.Provider) (stop func()) {
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup
 	running.Go(func() {
-		daemon := runner.Daemon{ServerURL: user.BaseURL, APIKey: user.APIKey, Name: name, Root: "/disks", Provider: provider, Log: slog.New(slog.DiscardHandler)}
+		daemon := runner.Daemon{ServerURL: user.BaseURL, APIKey: user.APIKey, Name: name, Root: "/disks", RootID: rootID, Provider: provider, Log: slog.New(slog.DiscardHandler)}
 		if err := daemon.Run(ctx); err != nil {
 			t.Error(err)
 		}
@@ -48,7 +48,8 @@ func TestRunners(t *testing.T) {
 		user, machines := s.NewUser(), guesttest.Provider(t)
 		agent := user.Make("agents", object{"runtime": "shell", "sandbox_provider": "runner"})
 		user.Post("/api/conversations", object{"agent_id": agent}).IsError(409, "no_runner_online")
-		stop := connectRunner(t, user, "desk", machines)
+		connectRunner(t, user, "desk", "unused", machines)() // a name with no sandboxes may move
+		stop := connectRunner(t, user, "desk", "first", machines)
 		id := user.Get("/api/runners").Has("data.0.root", "/disks").Has("data.0.trusted", "false").String("data.0.id")
 
 		const hello = "/api/runners/ws?protocol=" + runner.Protocol + "&daemon=another&name="
@@ -74,7 +75,8 @@ func TestRunners(t *testing.T) {
 		servertest.Eventually(t, "the team is told", func() bool { return slices.Contains(changes.Signals(), team.Changed) })
 		talk.Post(talk.Path("/prompts"), object{"prompt": "true"}).IsError(503, "runner_offline")
 		user.Get("/api/sandboxes").Has("data.0.runner.online", "false")
-		stop = connectRunner(t, user, "desk", machines)
+		user.Get(hello+"desk").IsError(400, "invalid_runner") // from another root, which lacks the sandboxes
+		stop = connectRunner(t, user, "desk", "first", machines)
 		servertest.Eventually(t, "it answers", func() bool { return s.Count("SELECT count(*) FROM sandboxes WHERE unreachable_at IS NOT NULL") == 0 })
 		if reply := talk.Say("cat note"); reply != "kept" {
 			t.Errorf("the reply is %q", reply)
@@ -86,7 +88,7 @@ func TestRunners(t *testing.T) {
 		servertest.Eventually(t, "it is gone", func() bool { return talk.Read().String("data.sandbox.status") == "terminated" })
 		awaitCount(t, s, 2, "SELECT count(*) FROM audit_events WHERE action LIKE 'runner.%'")
 
-		connectRunner(t, user, "gpu", unconfined{machines})
+		connectRunner(t, user, "gpu", "first", unconfined{machines})
 		limited := user.Make("environments", object{"networking_type": "limited"})
 		user.Post("/api/conversations", object{"agent_id": agent, "environment_id": limited}).IsError(422, "network_policy_unenforceable")
 		if reply := talk.Say("ls note || true"); reply == "note" {

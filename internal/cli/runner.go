@@ -81,7 +81,7 @@ func (a *app) runRunner(ctx context.Context, flags runnerFlags) (err error) {
 		return err
 	}
 	return runner.Daemon{
-		ServerURL: api.BaseURL, APIKey: api.APIKey, Name: name, Root: root, Version: version(),
+		ServerURL: api.BaseURL, APIKey: api.APIKey, Name: name, Root: root, RootID: id, Version: version(),
 		Provider: provider, Installer: host.Installer(provider), Log: host.Log, Progress: a.stderr,
 		Network: outbound.New(outbound.Options{AllowPrivate: cfg.SandboxAllowPrivate, Setting: "SANDBOX_ALLOW_PRIVATE on the runner"}),
 	}.Run(ctx)

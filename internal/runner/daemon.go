@@ -28,8 +28,10 @@ import (
 type Daemon struct {
 	ServerURL, APIKey   string
 	Name, Root, Version string
-	Provider            sandbox.Provider
-	Installer           *runtimes.Installer
+	// RootID tells Root from any other directory, on any machine.
+	RootID    string
+	Provider  sandbox.Provider
+	Installer *runtimes.Installer
 	// Network dials sandboxes' plain connections, once the server has allowed them.
 	Network  *outbound.Client
 	Log      *slog.Logger
@@ -42,7 +44,7 @@ func (d Daemon) Run(ctx context.Context) error {
 	hostname, _ := os.Hostname() // it is only shown
 	query := url.Values{
 		"name": {d.Name}, "hostname": {hostname}, "os": {runtime.GOOS}, "arch": {runtime.GOARCH}, "version": {d.Version}, "root": {d.Root},
-		"protocol": {Protocol}, "daemon": {rand.Text()}, "trusted": {strconv.FormatBool(!d.Provider.Capabilities().NetworkPolicy)},
+		"protocol": {Protocol}, "daemon": {d.RootID + "." + rand.Text()}, "trusted": {strconv.FormatBool(!d.Provider.Capabilities().NetworkPolicy)},
 	}
 	server := rest.Client{Name: "the server", Base: d.ServerURL, Header: http.Header{"Authorization": {"Bearer " + d.APIKey}}}
 	for wait := firstWait; ; wait = min(2*wait, lastWait) {

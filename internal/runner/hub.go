@@ -5,6 +5,7 @@ import (
 	"io"
 	"regexp"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -97,9 +98,27 @@ func (h *Hub) Admit(ctx context.Context, q *db.Queries, userID string, hello Hel
 			return fault.New(fault.BadRequest, "invalid_runner", "The runner %s was registered with another choice of --trusted. Give this one another --name, or delete that one.", r.Name)
 		case r.NodeID != "" && r.Daemon != hello.Daemon:
 			return fault.New(fault.Conflict, "runner_already_connected", "A runner named %s is already connected. Stop it, or give this one another --name.", r.Name)
+		case rootOf(r.Daemon) != rootOf(hello.Daemon):
+			return refuseIfUsed(ctx, q, r)
 		}
 	}
 	return err
+}
+
+// rootOf returns the id of a daemon's root, which its own id starts with.
+func rootOf(daemon string) string {
+	root, _, _ := strings.Cut(daemon, ".")
+	return root
+}
+
+// refuseIfUsed keeps a runner's name from a daemon with another root, which would report its sandboxes as gone.
+func refuseIfUsed(ctx context.Context, q *db.Queries, r db.Runner) error {
+	used, err := q.RunnerHasSandboxes(ctx, db.RunnerHasSandboxesParams{UserID: r.UserID, Pattern: prefixOf(r.ID) + "%"})
+	if err != nil || !used {
+		return err
+	}
+	return fault.New(fault.BadRequest, "invalid_runner",
+		"The runner %s has sandboxes in %s on %s, and this daemon's --root does not hold them. Run it there, give this one another --name, or delete that one.", r.Name, r.Root, r.Hostname)
 }
 
 // Serve registers a daemon, and holds its link until that or ctx ends.

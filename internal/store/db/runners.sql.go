@@ -147,6 +147,22 @@ func (q *Queries) RunnerExists(ctx context.Context, id string) (bool, error) {
 	return exists, err
 }
 
+const runnerHasSandboxes = `-- name: RunnerHasSandboxes :one
+SELECT EXISTS (SELECT 1 FROM sandboxes WHERE user_id = $1 AND name LIKE $2 AND status NOT IN ('terminated', 'failed'))
+`
+
+type RunnerHasSandboxesParams struct {
+	UserID  string
+	Pattern string
+}
+
+func (q *Queries) RunnerHasSandboxes(ctx context.Context, arg RunnerHasSandboxesParams) (bool, error) {
+	row := q.db.QueryRowContext(ctx, runnerHasSandboxes, arg.UserID, arg.Pattern)
+	var exists bool
+	err := row.Scan(&exists)
+	return exists, err
+}
+
 const saveRunner = `-- name: SaveRunner :one
 INSERT INTO runners (id, user_id, name, hostname, os, arch, version, root, trusted, daemon, node_id, connected_at, last_seen_at, created_at)
 VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $12, $12)

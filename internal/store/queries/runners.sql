@@ -23,3 +23,6 @@ SELECT * FROM runners WHERE node_id <> '';
 
 -- name: RunnerExists :one
 SELECT EXISTS (SELECT 1 FROM runners WHERE id = @id);
+
+-- name: RunnerHasSandboxes :one
+SELECT EXISTS (SELECT 1 FROM sandboxes WHERE user_id = @user_id AND name LIKE @pattern AND status NOT IN ('terminated', 'failed'));
