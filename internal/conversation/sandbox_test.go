@@ -182,6 +182,18 @@ func TestASandboxThatIsGoneIsRebuilt(t *testing.T) {
 	})
 }
 
+func TestASandboxAtAnotherSiteIsNotGone(t *testing.T) {
+	each(t, env{"SANDBOX_IDLE_TIMEOUT_MINUTES": soon}, func(t *testing.T, w *world) {
+		talk := w.idle()
+		awaitParked(t, w, talk)
+		name := machineOf(talk)
+		w.Exec("UPDATE sandboxes SET site = 'another engine'")
+		equal(t, w.machines.Destroy(t.Context(), name), nil)
+		talk.Send("#say unheard").Fails("another Docker engine")
+		talk.Read().Has("data.sandbox.sprite_name", name).Has("data.sandbox.status", "suspended")
+	})
+}
+
 func TestTheReaperDestroysOnlyWhatItsRowsCallDead(t *testing.T) {
 	each(t, nil, func(t *testing.T, w *world) {
 		live, ended := w.idle(), w.idle()

@@ -36,6 +36,9 @@ type owner struct {
 // errMoved reports that the row changed while the owner was acting on it.
 var errMoved = errors.New("the sandbox has changed")
 
+// errElsewhere stands in for a "not found" from a place that never had the machine.
+var errElsewhere = errors.New("it was made on another Docker engine or in another Kubernetes namespace than this server now uses: go back to that one, or start a new conversation")
+
 func (o *owner) run(ctx context.Context, pokes <-chan struct{}) error {
 	o.working.Add(1)
 	defer o.working.Add(-1)
@@ -216,6 +219,8 @@ func (o *owner) reach(ctx context.Context, sb db.Sandbox) error {
 		return o.drive(sb, nil)
 	case ctx.Err() != nil, errors.Is(err, errNoLease):
 		return err
+	case errors.Is(err, sandbox.ErrNotFound) && sb.Site != "" && sb.Site != o.provider.Capabilities().Site:
+		return o.unreachable(ctx, sb, errElsewhere)
 	case errors.Is(err, sandbox.ErrNotFound):
 		return o.move(ctx, sb, Change{Kind: Reclaimed, Reason: ReasonLost, Message: "The provider no longer has this sandbox."})
 	default:
