@@ -103,7 +103,7 @@ func TestWithNoCreditASandboxCanOnlyBeRead(t *testing.T) {
 	user.Call("PUT", sandbox+"/file?path=new", "x").IsError(402, "insufficient_credits")
 	user.Call("GET", sandbox+"/terminal", nil, "Upgrade", "websocket").IsError(402, "insufficient_credits")
 
-	request, _ := http.NewRequest("GET", s.URL, nil)
+	request, _ := http.NewRequest(http.MethodGet, s.URL, nil)
 	request.Host = link.Host
 	request.Header.Set("Authorization", "Bearer "+link.Query().Get("token"))
 	answer, err := http.DefaultClient.Do(request)
@@ -111,7 +111,7 @@ func TestWithNoCreditASandboxCanOnlyBeRead(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer answer.Body.Close()
-	if answer.StatusCode != 402 {
+	if answer.StatusCode != http.StatusPaymentRequired {
 		t.Errorf("the preview answered %s", answer.Status)
 	}
 }
