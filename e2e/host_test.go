@@ -30,7 +30,10 @@ func newHost(t testing.TB, env ...string) *host {
 	home, err := os.MkdirTemp("", "home")
 	must(t, err)
 	h := &host{t: t, Home: home, Env: append([]string{"PATH=" + systemPath, "HOME=" + home, runtimesVariable + "=" + runtimeDir}, env...)}
-	t.Cleanup(func() { _ = os.RemoveAll(home) }) // what a failed test leaves goes with the suite's directory
+	t.Cleanup(func() {
+		killGuestsOf(h.DataDir()) // they outlive a server that `fountain run` started
+		_ = os.RemoveAll(home)    // what a failed test leaves goes with the suite's directory
+	})
 	return h
 }
 

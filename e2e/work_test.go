@@ -120,8 +120,12 @@ func TestARunawayIsStoppedByItsBudget(t *testing.T) {
 			`-d '{"agent_id":"%s","prompt":"setsid sleep 600 & sleep 600","budget":{"conversations":99}}'; sleep 0.2; done`, agent)
 		talk := s.Admin.Start(agent, spawn, servertest.Object{"budget": client.Budget{Conversations: 4}})
 		talk.Fails("budget of 4 conversations")
-		servertest.Eventually(t, "nothing is left running", func() bool { return len(agentProcesses("")) == 0 })
 		talk.Get(talk.Path("/tree")).Has("data.#", "4")
+		everyone := s.Admin.Get("/api/conversations").Has("data.#", "4")
+		for i := range 4 {
+			id := everyone.String(fmt.Sprintf("data.%d.id", i))
+			servertest.Eventually(t, "nothing is left running", func() bool { return len(agentProcesses(id)) == 0 })
+		}
 		s.Admin.Get("/api/sandboxes?status=pending,starting,ready").Has("data.#", "0")
 	})
 }
